@@ -11,7 +11,6 @@ from typing import Any
 
 from cnna.cli import options, text
 from cnna.flows import overlay
-from cnna.hardware import boards, settings
 
 _RESOURCES = {"lut": "LUT", "ff": "FF", "dsp": "DSP", "bram36": "BRAM36", "uram": "URAM"}
 
@@ -36,8 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> dict[str, Any]:
-    board = boards.load(args.board)
-    config = settings.resolve(options.word_bits(args), **options.hardware(args))
+    board, config = options.board_and_config(args, options.word_bits(args))
     result = {"output": args.output, "built": not args.scripts_only}
     if not args.scripts_only:
         return result | overlay.build(args.output, board, config, args.core, progress=_show)

@@ -8,13 +8,12 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from cnna.cli import text
+from cnna.cli import options, text
 from cnna.dse import tables
 from cnna.dse.plan import LEVELS, LIMITS, OBJECTIVES, Plan, read_plan
 from cnna.dse.points import describe
 from cnna.dse.sweep import sweep
 from cnna.errors import CnnaError
-from cnna.hardware import boards
 
 _FAILURES_SHOWN = 3
 
@@ -33,14 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         help="for the results; give it again to resume or widen the sweep",
     )
-    parser.add_argument(
-        "--board",
-        metavar="NAME",
-        default=boards.DEFAULT_BOARD,
-        help="one of `cnna boards`, or a board file (default: %(default)s)",
-    )
     what = parser.add_argument_group("what to look for")
-    what.add_argument("--config", metavar="FILE.toml", help="any of the next five, from a file")
+    what.add_argument("--config", metavar="FILE.toml", help="any of the next six, from a file")
+    options.add_board(what)
     for flag, form, meaning in (
         ("--set", "KEY=VALUES", "in_lanes=8, axi_bits=32,64 or clock_mhz=100..125:5"),
         ("--limit", "KEY=MOST", f"dsp=100; the keys are {', '.join(LIMITS)}"),
@@ -48,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         what.add_argument(
             flag,
             metavar=form,
-            type=_pair,
+            type=options.key_and_value,
             action="append",
             default=[],
             help=f"repeatable; such as {meaning}",
@@ -80,15 +74,13 @@ def execute(args: argparse.Namespace) -> dict[str, Any]:
         args.config,
         args.set,
         args.limit,
+        board=args.board,
         objective=args.objective,
         finalists=args.finalists,
         until=args.until,
     )
-    board = boards.load(args.board)
-    summary = sweep(args.nets, board, plan, args.output, jobs=args.jobs, scheduler=args.scheduler)
-    best = os.path.join(args.output, "best.toml")
-    flags = shlex.join(["--board", args.board, "--config", best]) if summary["best"] else None
-    return {**summary, "output": args.output, "flags": flags}
+    summary = sweep(args.nets, plan, args.output, jobs=args.jobs, scheduler=args.scheduler)
+    return {**summary, "output": args.output}
 
 
 def render(result: dict[str, Any]) -> Iterator[str]:
@@ -104,12 +96,6 @@ def render(result: dict[str, Any]) -> Iterator[str]:
         yield text.printable(f"{describe(point['config'])} failed in {reason}")
     if result["best"]:
         yield tables.verdict(result)
-        yield f"To use it, give any command: {text.printable(result['flags'])}"
+        best = shlex.quote(os.path.join(result["output"], "best.toml"))
+        yield f"To use it, give any command: --config {text.printable(best)}"
     yield f"The report is {text.printable(os.path.join(result['output'], 'report.html'))}."
-
-
-def _pair(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"{text!r} has no =. Write it as KEY=VALUE")
-    return key, value

@@ -12,8 +12,6 @@ from cnna.dse.resources import estimate_resources
 from cnna.dse.timing import estimate_report
 from cnna.errors import CnnaError
 from cnna.flows.synthesis import RESOURCES
-from cnna.hardware import boards
-from cnna.hardware.settings import resolve
 from cnna.network import load
 from cnna.runtime import display
 from cnna.runtime.accelerator import MAX_BATCH
@@ -31,8 +29,7 @@ def execute(args: argparse.Namespace) -> dict[str, Any]:
     if not 1 <= args.batch <= MAX_BATCH:
         raise CnnaError(f"--batch {args.batch} is not possible. Use 1 to {MAX_BATCH}.")
     graph = load(args.net).graph
-    config = resolve(graph.format.word_bits, **options.hardware(args))
-    board = boards.load(args.board)
+    board, config = options.board_and_config(args, graph.format.word_bits)
     resources = estimate_resources(config)
     lacking = resources.lacking(board.chip)
     return {

@@ -11,7 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from cnna.errors import CnnaError
-from cnna.hardware.boards import DEFAULT_BOARD
+from cnna.hardware import boards, settings
+from cnna.hardware.config import Config
 from cnna.network import Network
 from cnna.network.fixed import Format
 from cnna.runtime import Accelerator
@@ -73,21 +74,25 @@ def word_bits(args: argparse.Namespace) -> int | None:
     return None if args.format is None else Format.parse(args.format).word_bits
 
 
-def add_hardware(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("hardware")
+def add_board(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--board",
         metavar="NAME",
-        default=DEFAULT_BOARD,
-        help="one of `cnna boards`, or a board file (default: %(default)s)",
+        help="one of `cnna boards`, or a board file "
+        f"(default: that of --config, or {boards.DEFAULT_BOARD})",
     )
+
+
+def add_hardware(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("hardware")
+    add_board(group)
     group.add_argument(
         "--config", metavar="FILE.toml", help="settings that change the board's default"
     )
     group.add_argument(
         "--set",
         metavar="KEY=VALUE",
-        type=_setting,
+        type=key_and_value,
         action="append",
         default=[],
         help="one more setting, such as in_lanes=8; repeatable; `cnna boards NAME` lists the keys",
@@ -96,7 +101,14 @@ def add_hardware(parser: argparse.ArgumentParser) -> None:
 
 def hardware(args: argparse.Namespace) -> dict[str, Any]:
     """What `add_hardware` collected, as keywords of `Accelerator`."""
-    return {"board": args.board, "config": args.config, "overrides": dict(args.set)}
+    board, changes = settings.gather(args.board, args.config, dict(args.set))
+    return {"board": board, "overrides": changes}
+
+
+def board_and_config(args: argparse.Namespace, bits: int | None) -> tuple[boards.Board, Config]:
+    """What `add_hardware` collected, for a network with words of `bits`, or for none."""
+    chosen = hardware(args)
+    return boards.load(chosen["board"]), settings.resolve(bits, **chosen)
 
 
 def check_output(path: str, inputs: Iterable[str | None], flag: str = "-o") -> None:
@@ -115,8 +127,8 @@ def check_output(path: str, inputs: Iterable[str | None], flag: str = "-o") -> N
         raise CnnaError(f"cannot write {path}: {error.strerror}. Choose another place.") from None
 
 
-def _setting(text: str) -> tuple[str, str]:
+def key_and_value(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals:
-        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE, such as in_lanes=8")
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE: it has no equals sign")
     return key, value

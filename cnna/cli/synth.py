@@ -9,8 +9,6 @@ from typing import Any
 
 from cnna.cli import options, text
 from cnna.flows.synthesis import INTERCONNECT, RESOURCES, synthesize
-from cnna.hardware import boards
-from cnna.hardware.settings import resolve
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> dict[str, Any]:
-    config = resolve(options.word_bits(args), **options.hardware(args))
-    board = boards.load(args.board)
+    board, config = options.board_and_config(args, options.word_bits(args))
     result = synthesize(config)
     lacking = result.lacking(board.chip)
     return {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -13,6 +12,7 @@ from cnna.errors import CnnaError
 from cnna.flows.synthesis import RESOURCES
 from cnna.hardware import boards, toml_files
 from cnna.hardware.config import Config
+from cnna.hardware.settings import Place, read_file
 
 LEVELS = ("estimate", "csim", "rtl")
 OBJECTIVES = ("latency", "share", *RESOURCES)
@@ -34,22 +34,24 @@ class Plan:
     objective: str = "latency"
     finalists: int = 2
     until: str = "rtl"
+    board: Place = boards.DEFAULT_BOARD
 
 
 def read_plan(
-    path: str | os.PathLike[str] | None = None,
+    path: Place | None = None,
     settings: Iterable[tuple[str, Any]] = (),
     limits: Iterable[tuple[str, Any]] = (),
+    *,
+    board: Place | None = None,
     **options: Any,
 ) -> Plan:
     """The file's plan, changed by the rest. An option that is None is left as it is."""
-    plan: dict[str, Any] = {"values": {}, "limits": {}}
-    if path is not None:
-        document = toml_files.read(path)
-        try:
-            _update(plan, document.items())
-        except CnnaError as error:
-            raise CnnaError(f"in {path}: {error}") from None
+    board, document = read_file(path, board)
+    plan: dict[str, Any] = {"values": {}, "limits": {}, "board": board}
+    try:
+        _update(plan, document.items())
+    except CnnaError as error:
+        raise CnnaError(f"in {path}: {error}") from None
     given = [(key, value) for key, value in options.items() if value is not None]
     _update(plan, [*settings, *given])
     plan["limits"] |= _limits(limits)

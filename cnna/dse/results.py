@@ -18,6 +18,7 @@ from cnna.dse.timing import estimate_report
 from cnna.dse.workload import Net
 from cnna.flows.synthesis import RESOURCES
 from cnna.hardware.boards import Board
+from cnna.hardware.settings import Place, as_toml
 
 
 def summarize(
@@ -48,12 +49,13 @@ def summarize(
     }
 
 
-def write(summary: Mapping[str, Any], path: Path) -> None:
+def write(summary: Mapping[str, Any], board: Place, path: Path) -> None:
+    """`board` is as the user gave it: a name or a file."""
     texts = (
         json.JSONEncoder(indent=1).iterencode(summary),
         _table(summary["points"]),
         page.render(summary),
-        _settings(summary) if summary["best"] else None,
+        _settings(summary, board, path) if summary["best"] else None,
     )
     for name, parts in zip(folder.RESULTS, texts, strict=True):
         if parts is None:
@@ -144,7 +146,6 @@ def _table(rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
         yield text.getvalue()
 
 
-def _settings(summary: Mapping[str, Any]) -> Iterator[str]:
-    yield f"# The best point of `cnna dse`. Use it with --board {json.dumps(summary['board'])}.\n"
-    for key, value in summary["best"]["config"].items():
-        yield f"{key} = {value!r}\n"
+def _settings(summary: Mapping[str, Any], board: Place, path: Path) -> Iterator[str]:
+    yield "# The best point of `cnna dse`, for --config.\n"
+    yield as_toml(board, summary["best"]["config"], path)

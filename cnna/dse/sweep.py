@@ -13,12 +13,11 @@ from cnna.dse.measure import Measurer
 from cnna.dse.plan import Plan
 from cnna.dse.points import Judge
 from cnna.dse.workload import load_nets, workloads
-from cnna.hardware.boards import Board
+from cnna.hardware import boards
 
 
 def sweep(
     paths: Sequence[str],
-    board: Board,
     plan: Plan,
     output: str,
     *,
@@ -26,6 +25,7 @@ def sweep(
     scheduler: str | None = None,
 ) -> dict[str, Any]:
     """Nothing is written until all the input has been checked."""
+    board = boards.load(plan.board)
     space.check_values(board, plan)
     nets = load_nets(paths)
     by_word_size = workloads(nets, plan.values.get("word_bits"))
@@ -42,5 +42,5 @@ def sweep(
     with place as team, folder.opened(output, board, nets) as journal:
         Funnel(points, by_word_size, judge, Measurer(journal, team, nets)).run()
         summary = results.summarize(points, by_word_size, board, judge)
-        results.write(summary, Path(output))
+        results.write(summary, plan.board, Path(output))
     return summary

@@ -1,4 +1,7 @@
-"""From a user's --board, --config and --set to one Config."""
+"""From a user's --board, --config and --set to one Config, and back to a file.
+
+A file of settings has no version. A key keeps its meaning for good, and an unknown one is refused.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +14,13 @@ from cnna.errors import CnnaError
 from cnna.hardware import boards, toml_files
 from cnna.hardware.config import Config
 
+Place = str | os.PathLike[str]
+
 
 def resolve(
     word_bits: int | None,
-    board: str | os.PathLike[str] = boards.DEFAULT_BOARD,
-    config: str | os.PathLike[str] | None = None,
+    board: Place | None = None,
+    config: Place | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Config:
     """The board's default for this word size, changed by the TOML file and then by `overrides`.
@@ -23,9 +28,8 @@ def resolve(
     Those may ask for wider words than `word_bits`, as a core that networks share does. Where there
     is no network, `word_bits` is None: then they decide, and else it is the widest.
     """
+    board, changes = gather(board, config, overrides)
     target = boards.load(board)
-    changes = {} if config is None else _read(config)
-    changes |= boards.settings_from(overrides or {})
     bits = changes.get("word_bits", word_bits or max(target.defaults))
     if bits not in target.defaults:
         raise CnnaError(f"there is no core with {bits}-bit words. Use 16 or 8 bits.")
@@ -40,9 +44,60 @@ def resolve(
     return resolved
 
 
-def _read(path: str | os.PathLike[str]) -> dict[str, Any]:
-    document = toml_files.read(path)
+def gather(
+    board: Place | None, config: Place | None, overrides: Mapping[str, Any] | None
+) -> tuple[Place, dict[str, Any]]:
+    """Which board is meant, and all the changes to its default."""
+    board, document = read_file(config, board)
     try:
-        return boards.settings_from(document)
+        changes = boards.settings_from(document)
     except CnnaError as error:
-        raise CnnaError(f"in {path}: {error}") from None
+        raise CnnaError(f"in {config}: {error}") from None
+    return board, changes | boards.settings_from(overrides or {})
+
+
+def read_file(path: Place | None, board: Place | None) -> tuple[Place, dict[str, Any]]:
+    """`board`, else the one that the file names, else the default; and the file's other keys."""
+    document = {} if path is None else toml_files.read(path)
+    key = next((key for key in document if key.lower() == "board"), None)
+    if path is not None and key is not None:
+        named = document.pop(key)
+        if board is None:
+            board = _named_board(named, path)
+    return boards.DEFAULT_BOARD if board is None else board, document
+
+
+def as_toml(board: Place, settings: Mapping[str, float], folder: Place) -> str:
+    """For a file in `folder`. A board's file is named from there, so the two can move together."""
+    named = boards.load(board).name
+    if _is_path(os.fspath(board)) or named not in boards.names():
+        home, name = os.path.split(board)
+        way = os.path.relpath(os.path.realpath(home), os.path.realpath(folder))
+        named = os.path.join(way, name)
+    lines = [f"board = {_quoted(named)}", *(f"{k} = {value!r}" for k, value in settings.items())]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _named_board(named: object, path: Place) -> str:
+    if not isinstance(named, str):
+        raise CnnaError(f'in {path}: board is {named!r}. Name one, such as board = "pynq-z2".')
+    if _is_path(named):
+        named = os.path.join(os.path.dirname(os.path.realpath(path)), named)
+    try:
+        boards.load(named)
+    except CnnaError as error:
+        raise CnnaError(
+            f"{path} names a board that cannot be used, so mend its `board` or give --board: "
+            f"{error}"
+        ) from None
+    return named
+
+
+def _is_path(board: str) -> bool:
+    return board.lower().endswith(".toml") or bool(os.path.dirname(board))
+
+
+def _quoted(path: str) -> str:
+    text = os.fsencode(path).decode(errors="replace")  # TOML holds nothing but Unicode
+    escaped = (c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08x}" for c in text)
+    return f'"{"".join(escaped)}"'

@@ -49,9 +49,27 @@ def test_the_files_agree_and_the_winner_is_a_configuration(cli, net):
 
     again = cli("estimate", net, "--config", "out/best.toml", "--json").json
     assert (again["config"], again["cycles"]) == (best["config"], best["cycles"])
-    alone = cli("dse", net, *FEW[:4], "--config", "out/best.toml", "-o", "out").out
-    assert "--board pynq-z2 --config out/best.toml" in alone
+    alone = cli("dse", net, "--until", "estimate", "--config", "out/best.toml", "-o", "out").out
+    assert "give any command: --config out/best.toml" in alone
     assert json.loads(Path("out/results.json").read_text())["best"]["config"] == best["config"]
+
+
+def test_the_winner_carries_its_board(cli, net):
+    cli("dse", net, *FEW, "-o", "out")
+    for command in (("estimate", net), ("build", "--scripts-only", "-o", "overlay")):
+        arguments = [*command, "--config", "out/best.toml", "--json"]
+        assert cli(*arguments, "--board", "pynq-z1").json["board"] == "pynq-z1"
+        assert cli(*arguments).json["board"] == "pynq-z2"
+    assert "xc7z020" in Path("overlay/scripts/settings.tcl").read_text()
+
+
+def test_a_board_file_moves_with_the_sweep(cli, net):
+    Path("project").mkdir()
+    Path("project/mine.toml").write_text('like = "pynq-z2"\nchip.dsp = 100')
+    cli("dse", net, *FEW, "--board", "project/mine.toml", "-o", "project/out")
+    Path("project").rename("moved")
+    result = cli("estimate", net, "--config", "moved/out/best.toml", "--json").json
+    assert (result["board"], result["available"]["dsp"], result["fits"]) == ("mine", 100, True)
 
 
 def test_a_wider_sweep_repeats_nothing(cli, net):

@@ -3,7 +3,7 @@ from dataclasses import asdict
 import pytest
 
 from cnna import CnnaError
-from cnna.hardware.settings import resolve
+from cnna.hardware.settings import as_toml, resolve
 
 SMALL = "# 8 × 8, for speed\nin_lanes =\xa08\nout_lanes = 8\n"  # noqa: RUF001
 
@@ -20,6 +20,34 @@ def test_overrides_beat_the_file_which_beats_the_board(tmp_path):
     config = resolve(16, "kv260", tmp_path / "small.toml", {"in_lanes": "4", "dram_gbps": ".5"})
     assert (config.in_lanes, config.out_lanes, config.dram_gbps) == (4, 8, 0.5)
     assert config.clock_mhz == resolve(16, "kv260").clock_mhz
+
+
+def test_a_file_names_its_board_unless_one_is_given(tmp_path):
+    (tmp_path / "small.toml").write_text('Board = "PYNQ-Z2"\nin_lanes = 4')
+    for given, meant in ((None, "pynq-z2"), ("ultra96v2", "ultra96v2")):
+        expected = resolve(16, meant, overrides={"in_lanes": 4})
+        assert resolve(16, given, tmp_path / "small.toml") == expected
+
+
+@pytest.mark.parametrize("name", ["mine", "kv260.toml", 'a "b"\\\n\xa0板\U0001f680.toml'])
+def test_a_board_file_is_found_from_the_file_that_names_it(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_text('like = "pynq-z2"\ndram.gbps = 0.7')
+    (tmp_path / "far" / "away").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "far" / "away")
+    for folder in (tmp_path, tmp_path / "link"):
+        (folder / "best.toml").write_text(as_toml(name, {"in_lanes": 4}, folder), encoding="utf-8")
+    monkeypatch.chdir("far")
+    for folder in (tmp_path, tmp_path / "link"):
+        config = resolve(16, config=folder / "best.toml")
+        assert (config.dram_gbps, config.in_lanes) == (0.7, 4)
+
+
+def test_a_lost_board_file_can_be_replaced(tmp_path):
+    (tmp_path / "best.toml").write_text('board = "../lost.toml"')
+    with pytest.raises(CnnaError, match="best.toml names a board .* give --board: .*lost.toml"):
+        resolve(16, config=tmp_path / "best.toml")
+    assert resolve(16, "kv260", tmp_path / "best.toml") == resolve(16, "kv260")
 
 
 def test_settings_are_checked_together():
@@ -79,8 +107,10 @@ def test_an_impossible_setting_is_named(board, overrides, message):
         (bytes(range(256)), "bad.toml is not valid TOML"),
         (b"#" * 100_000, "bad.toml is over 64 KiB"),
         (b"", "bad.toml is empty"),
+        (b"board = 'pinq-z2'", "bad.toml names a board .* Did you mean pynq-z2"),
+        (b"board = ['kv260', 'zcu104']", "bad.toml: board is .* Name one"),
     ],
-    ids=["table", "list", "yaml", "binary", "huge", "empty"],
+    ids=["table", "list", "yaml", "binary", "huge", "empty", "board", "boards"],
 )
 def test_a_bad_file_is_named(tmp_path, content, message):
     (tmp_path / "bad.toml").write_bytes(content)
