@@ -1,19 +1,16 @@
-"""Puts a program together: schedule, place the maps, then lower, tile and emit each layer."""
+"""Puts a program together: plan, then lower, tile and emit each layer."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import groupby
 
-from cnna.compiler import cost, passes, tiling
+from cnna.compiler import cost, tiling
 from cnna.compiler.assembler import Assembler
 from cnna.compiler.emit import emit
-from cnna.compiler.memory import Aliases, Memory, place_maps
+from cnna.compiler.passes import Pass
+from cnna.compiler.plan import Plan
 from cnna.compiler.program import Program, Run, Step, Transfer
-from cnna.compiler.schedule import Job, schedule
-from cnna.errors import CnnaError
+from cnna.compiler.schedule import Job
 from cnna.hardware import isa
 from cnna.hardware.config import Config
 from cnna.network.graph import Graph
@@ -33,63 +30,33 @@ def compile_graph(
     With `page_bytes`, the sums of one STORE take at most that many bytes of weights, or those of a
     single group. The core cannot stop in the middle of a sum, so paging needs that.
     """
-    if graph.format.bits > config.word_bits:
-        raise CnnaError(
-            f"the network is in {graph.format}, but the core's words have {config.word_bits} "
-            "bits. Export it in a narrower format, or use a 16-bit core."
-        )
-    order = schedule(graph, config)
-    builder = _Builder(graph, config, batch, order, keep_all, page_bytes)
-    stages: list[Run | Host] = []
-    for on_core, items in groupby(order, lambda item: isinstance(item, Job)):
-        if on_core:
-            stages.append(builder.run([job for job in items if isinstance(job, Job)]))
-        else:
-            stages += [layer for layer in items if isinstance(layer, Host)]
-    return Program(graph, config, batch, tuple(builder.memory.segments), tuple(stages))
+    plan = Plan(graph, config, batch, keep_all=keep_all)
+    builder = _Builder(plan, page_bytes)
+    stages = [stage if isinstance(stage, Host) else builder.run(stage) for stage in plan.stages]
+    return Program(graph, config, batch, tuple(plan.memory.segments), tuple(stages))
 
 
 class _Builder:
-    def __init__(
-        self,
-        graph: Graph,
-        config: Config,
-        batch: int,
-        order: Sequence[Job | Host],
-        keep_all: bool,
-        page_bytes: int | None,
-    ) -> None:
-        self.graph, self.config, self.batch, self.page_bytes = graph, config, batch, page_bytes
-        self.memory = Memory(config, batch)
-        self.aliases = Aliases(graph, config.in_lanes)
-        jobs = [job for job in order if isinstance(job, Job)]
-        made = {job.output for job in jobs}
-        wanted = {port.tensor for port in graph.outputs}
-        wanted.update(name for layer in order if isinstance(layer, Host) for name in layer.inputs)
-        self.downloaded = made if keep_all else made & wanted
-        self.to_upload = {name for job in jobs for name in job.maps_read} - made
-        self.views = place_maps(
-            graph,
-            [(*job.maps_read, job.output) for job in jobs],
-            self.to_upload | self.downloaded,
-            self.aliases,
-            self.memory,
-            config.in_lanes,
-        )
+    def __init__(self, plan: Plan, page_bytes: int | None) -> None:
+        self._plan, self._page_bytes = plan, page_bytes
+        self._to_upload = set(plan.uploaded)  # each goes with the first run that reads it
 
     def run(self, jobs: Sequence[Job]) -> Run:
-        code = Assembler()
-        log = record = self.memory.buffer(len(jobs) * isa.COUNTERS.size)
+        plan, code = self._plan, Assembler()
+        log = record = plan.memory.buffer(len(jobs) * isa.COUNTERS.size)
         uploads: list[Transfer] = []
         steps = []
         for job in jobs:
             for name in job.maps_read:
-                if name in self.to_upload:
-                    self.to_upload.remove(name)
-                    uploads.append(Transfer(name, self.views[name]))
+                if name in self._to_upload:
+                    self._to_upload.remove(name)
+                    uploads.append(Transfer(name, plan.views[name]))
             instructions, dram_bytes, cycles = len(code), code.dram_bytes, 0
-            if job.layer.name not in self.aliases.free_layers:
-                cycles = self._emit(job, code, uploads)
+            if not plan.is_free(job):
+                passes, folded = plan.lower(job)
+                if folded:
+                    uploads.append(folded)
+                cycles = self._emit(passes, code) + cost.fence_cycles(plan.config)
                 code.add(isa.Opcode.FENCE, isa.COUNTERS.size, {"target": record}, log=True)
                 record = record.plus(isa.COUNTERS.size)
             name = job.layer.name
@@ -97,33 +64,20 @@ class _Builder:
             if job.pool:
                 steps.append(Step(job.pool.name, fused_into=name))
         downloads = [
-            Transfer(job.output, self.views[job.output])
+            Transfer(job.output, plan.views[job.output])
             for job in jobs
-            if job.output in self.downloaded
+            if job.output in plan.downloaded
         ]
         return Run(*code.arrays(), tuple(uploads), tuple(downloads), tuple(steps), log)
 
-    def _emit(self, job: Job, code: Assembler, uploads: list[Transfer]) -> int:
+    def _emit(self, passes: Sequence[Pass], code: Assembler) -> int:
         """Returns the estimated cycles."""
-        layer, inputs = job.as_run(self.views, self.memory)
-        if job.fold:
-            uploads.append(Transfer(layer.inputs[0], inputs[0], job.fold))
-        total = cost.fence_cycles(self.config)
-        for one in passes.lower(
-            layer,
-            self.graph,
-            inputs,
-            self.views[job.output],
-            job.pool_size,
-            self.config,
-            self.batch,
-        ):
+        config, total = self._plan.config, 0
+        for one in passes:
             work = cost.Work.of(one)
-            tiles, cycles = tiling.choose(work, self.config)
-            if self.page_bytes and not work.lanewise:
-                blocks = sum(work.source_planes) * math.prod(work.window.kernel)
-                most = max(1, self.page_bytes // (blocks * work.block_bytes(self.config)))
-                tiles = replace(tiles, groups=min(tiles.groups, most))
-            emit(one, tiles, self.config, self.memory, code)
+            tiles, cycles = tiling.choose(work, config)
+            if self._page_bytes:
+                tiles = tiling.within_page(tiles, work, config, self._page_bytes)
+            emit(one, tiles, config, self._plan.memory, code)
             total += cycles
         return total

@@ -12,7 +12,7 @@ from cnna.compiler.program import Segment
 from cnna.errors import CnnaError
 from cnna.hardware.config import Config
 from cnna.network.graph import Graph
-from cnna.network.layers import Gather
+from cnna.network.layers import Gather, Layer
 
 # A board's contiguous pool is small and fragmented, so one large buffer may fail where pieces fit.
 SEGMENT_BYTES = 32 << 20
@@ -81,12 +81,12 @@ class Aliases:
     """Concatenations and splits that cost nothing, because one tensor lies inside another."""
 
     def __init__(self, graph: Graph, lanes: int) -> None:
-        self.free_layers: set[str] = set()
+        self.free_layers: set[Layer] = set()
         self._graph, self._lanes = graph, lanes
         self._inside: dict[str, tuple[str, int]] = {}
         for layer in graph.layers:
             if isinstance(layer, Gather) and self._copies(layer) and self._place(layer):
-                self.free_layers.add(layer.name)
+                self.free_layers.add(layer)
 
     def home(self, tensor: str) -> tuple[str, int]:
         """The tensor that has storage of its own, and this one's first plane in it."""

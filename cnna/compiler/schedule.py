@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 
 from cnna.compiler import tiling
 from cnna.compiler.cost import Work
-from cnna.compiler.layout import Fold, View, ceil_div
-from cnna.compiler.memory import Memory
+from cnna.compiler.layout import Fold, ceil_div
 from cnna.hardware.config import Config
 from cnna.network.graph import Graph
 from cnna.network.layers import Conv, Host, Layer, MaxPool, Pair, Window
@@ -41,23 +39,13 @@ class Job:
         """The tensors that it reads in their usual layout."""
         return self.layer.inputs[1:] if self.fold else self.layer.inputs
 
-    def as_run(self, views: Mapping[str, View], memory: Memory) -> tuple[Layer, list[View]]:
-        """The layer and its inputs after folding, which puts a map of its own first."""
-        layer, inputs = self.layer, [views[name] for name in self.maps_read]
-        if self.fold and isinstance(layer, Conv):
-            weights = self.fold.weights(layer.weights)
-            layer = replace(layer, weights=weights, window=self.fold.folded_window)
-            shape = (weights.shape[1], *self.fold.folded_size)
-            inputs.insert(0, memory.map(layer.inputs[0], shape, None))
-        return layer, inputs
-
 
 def schedule(graph: Graph, config: Config) -> list[Job | Host]:
     readers = Counter(name for layer in graph.layers for name in layer.inputs)
     readers.update(port.tensor for port in graph.outputs)
     pools = {layer.inputs[0]: layer for layer in graph.layers if isinstance(layer, MaxPool)}
     from_host = {port.tensor for port in graph.inputs}
-    fused = set()
+    fused: set[Layer] = set()
     order: list[Job | Host] = []
     for layer in graph.layers:
         if isinstance(layer, Host):
@@ -68,11 +56,11 @@ def schedule(graph: Graph, config: Config) -> list[Job | Host]:
             pool = pools.get(layer.output)
             if pool and readers[layer.output] == 1 and _drain_can_pool(layer, pool, graph, config):
                 job = Job(layer, pool)
-                fused.add(pool.name)
+                fused.add(pool)
             if layer.inputs[0] in from_host:
                 job = replace(job, fold=_best_fold(layer, job.pool_size, graph, config))
             order.append(job)
-        elif layer.name not in fused:
+        elif layer not in fused:
             order.append(Job(layer))
     return order
 

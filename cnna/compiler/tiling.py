@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -32,6 +34,14 @@ def choose(work: Work, config: Config) -> tuple[Tiling[int], int]:
     """The tiling and its estimated cycles."""
     found = [best for kernel in _kernels(work, config) if (best := _best(work, kernel, config))]
     return min(found, key=lambda best: best[1])
+
+
+def within_page(tiles: Tiling[int], work: Work, config: Config, page_bytes: int) -> Tiling[int]:
+    """With no more groups to a STORE than a page has weights for, but at least one."""
+    if work.lanewise:
+        return tiles
+    group_bytes = sum(work.source_planes) * math.prod(work.window.kernel) * work.block_bytes(config)
+    return replace(tiles, groups=min(tiles.groups, max(1, page_bytes // group_bytes)))
 
 
 def _kernels(work: Work, config: Config) -> Iterator[Pair]:

@@ -1,5 +1,7 @@
 """What the compiler promises beyond right answers, which tests/rtl checks."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -18,6 +20,10 @@ DEFAULT = CONFIGS["default"]
 
 def steps(net):
     return [step for run in compile_graph(net.graph, DEFAULT).runs for step in run.steps]
+
+
+def code(graph):
+    return [run.code.tobytes() for run in compile_graph(graph, DEFAULT).runs]
 
 
 def test_one_start_runs_a_whole_network():
@@ -41,6 +47,14 @@ def test_a_pool_is_not_fused_when_its_input_is_needed_too():
     pool = b.max_pool(conv)
     assert steps(b.finish(pool)[0])[-1].fused_into is not None
     assert steps(b.finish(pool, conv)[0])[-1].fused_into is None
+
+
+def test_names_of_layers_change_no_instruction():
+    b = Builder(0, (16, 4, 4))
+    joined = b.gather([b.max_pool(b.conv(b.input, 16)), b.max_pool(b.input)])
+    graph = b.finish(b.conv(joined, 4))[0].graph
+    alike = tuple(replace(layer, name="layer") for layer in graph.layers)
+    assert code(replace(graph, layers=alike)) == code(graph)
 
 
 def test_a_chain_of_layers_needs_room_for_two_maps():
