@@ -5,7 +5,7 @@ import numpy as np
 
 def folded_values(fold, values):
     """Both are (sample, channel, row, column)."""
-    steps = [fold._axis(axis)[3] for axis in (0, 1)]
+    steps = fold.steps
     spans = [(size - 1) * step + 1 for size, step in zip(fold.folded_size, steps, strict=True)]
     (top, left), (dy, dx) = fold.window.pads[:2], fold.window.dilation
     down, across = fold.factors

@@ -96,17 +96,24 @@ class Fold:
         kernel, stride, dilation = window.kernel[axis], window.stride[axis], window.dilation[axis]
         return [f for f in range(1, kernel + 1) if f in (1, kernel) or f * dilation % stride == 0]
 
-    def _axis(self, axis: int) -> tuple[int, int, int, int]:
-        """The folded kernel, stride and dilation, and the input's step between folded positions."""
-        window, factor = self.window, self.factors[axis]
+    @property
+    def steps(self) -> Pair:
+        """Input rows and columns from one folded position to the next.
+
+        A folded axis takes its stride here, and one that is not folded leaves it to the core.
+        """
+        (down, across), stride = self.factors, self.window.stride
+        return stride[0] if down > 1 else 1, stride[1] if across > 1 else 1
+
+    def _axis(self, axis: int) -> tuple[int, int, int]:
+        """The folded kernel, stride and dilation."""
+        window, factor, step = self.window, self.factors[axis], self.steps[axis]
         kernel, stride, dilation = window.kernel[axis], window.stride[axis], window.dilation[axis]
-        if factor == 1:
-            return kernel, stride, dilation, 1
-        return ceil_div(kernel, factor), 1, max(1, factor * dilation // stride), stride
+        return ceil_div(kernel, factor), stride // step, max(1, factor * dilation // step)
 
     @property
     def folded_window(self) -> Window:
-        kernel, stride, dilation, _ = zip(self._axis(0), self._axis(1), strict=True)
+        kernel, stride, dilation = zip(self._axis(0), self._axis(1), strict=True)
         return Window(kernel, stride, dilation)
 
     @property
@@ -115,6 +122,17 @@ class Fold:
         rows, columns = (
             (self.output_size[axis] - 1) * window.stride[axis] + window.extent(axis)
             for axis in (0, 1)
+        )
+        return rows, columns
+
+    @property
+    def reach(self) -> Pair:
+        """The rows and columns of the padded input that the folded map takes its values from."""
+        rows, columns = (
+            (size - 1) * step + (factor - 1) * dilation + 1
+            for size, step, factor, dilation in zip(
+                self.folded_size, self.steps, self.factors, self.window.dilation, strict=True
+            )
         )
         return rows, columns
 

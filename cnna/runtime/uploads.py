@@ -8,7 +8,6 @@ import numpy as np
 
 from cnna.compiler.layout import Fold, write_map
 from cnna.compiler.program import Transfer
-from cnna.network.layers import Pair
 
 _WIDEST_BYTES = 8
 
@@ -28,16 +27,11 @@ def _fold_into(words: np.ndarray, fold: Fold, tensor: np.ndarray) -> None:
     """
     (down, across), (dy, dx) = fold.factors, fold.window.dilation
     channels, lanes = tensor.shape[1], words.shape[-1]
-    steps = [fold.window.stride[axis] if fold.factors[axis] > 1 else 1 for axis in (0, 1)]
-    reach = [
-        (words.shape[2 + axis] - 1) * steps[axis] + (fold.factors[axis] - 1) * (dy, dx)[axis] + 1
-        for axis in (0, 1)
-    ]
-    image = _padded(tensor, fold.window.pads[:2], reach, words.dtype)
+    image = _padded(tensor, fold, words.dtype)
     sample, row, column, value = image.strides
     neighbours = channels * (across if dx == 1 else 1)
     together = math.gcd(neighbours, lanes, _WIDEST_BYTES // value)
-    wide, strides = f"u{together * value}", (sample, row * steps[0], column * steps[1])
+    wide, strides = f"u{together * value}", (sample, row * fold.steps[0], column * fold.steps[1])
     for number in range(0, down * across * channels, together):
         (tap, channel), (plane, lane) = divmod(number, channels), divmod(number, lanes)
         offset = tap // across * dy * row + tap % across * dx * column + channel * value
@@ -45,10 +39,10 @@ def _fold_into(words: np.ndarray, fold: Fold, tensor: np.ndarray) -> None:
         words[plane].view(wide)[..., lane // together] = taken
 
 
-def _padded(tensor: np.ndarray, corner: Pair, reach: list[int], kind: np.dtype) -> np.ndarray:
-    """As (sample, row, column, channel), from `corner` on, in zeros that span `reach`."""
-    (samples, channels, rows, columns), (top, left) = tensor.shape, corner
-    size = max(reach[0], top + rows), max(reach[1], left + columns)
+def _padded(tensor: np.ndarray, fold: Fold, kind: np.dtype) -> np.ndarray:
+    """As (sample, row, column, channel), amid zeros as far as the fold reaches."""
+    (samples, channels, rows, columns), (top, left) = tensor.shape, fold.window.pads[:2]
+    size = max(fold.reach[0], top + rows), max(fold.reach[1], left + columns)
     image = np.zeros((samples, *size, channels), kind)
     for channel in range(channels):
         image[:, top : top + rows, left : left + columns, channel] = tensor[:, channel]
