@@ -45,10 +45,10 @@ def systemverilog() -> str:
     constants = {
         "InstructionBits": isa.INSTRUCTION_BYTES * 8,
         "ChannelBits": isa.CHANNEL.size * 8,
-        "ReportBits": isa.CORE.size * 8,
+        "ReportBits": isa.IDENTITY.size * 8,
         "AddressBits": isa.ADDRESS_BITS,
         "MinBlockCycles": isa.MIN_BLOCK_CYCLES,
-        "Magic": isa.IDENTITY,
+        "Magic": isa.MAGIC,
         "Version": isa.VERSION,
         "Capabilities": sum(isa.Capability),
     }
@@ -82,7 +82,7 @@ def _cpp_struct(record: isa.Record) -> Iterator[str]:
     yield f"struct {name} {{\n  static constexpr int kBytes = {record.size};"
     for field in record.fields:
         yield f"  {_cpp_type(field)} {field.name}{'_m1' if field.kind is isa.Kind.COUNT else ''};"
-    if record in (isa.COUNTERS, isa.CORE):  # the core writes these, and each field is a word
+    if record in (isa.COUNTERS, isa.IDENTITY):  # the core writes these, and each field is a word
         yield "\n  Packed<kBytes> encode() const {\n    return {{"
         yield from (f"        {field.name}," for field in record.fields)
         yield "    }};"
@@ -102,7 +102,7 @@ def cpp() -> str:
         "InstructionBytes": isa.INSTRUCTION_BYTES,
         "AddressBits": isa.ADDRESS_BITS,
         "MinBlockCycles": isa.MIN_BLOCK_CYCLES,
-        "Magic": isa.IDENTITY,
+        "Magic": isa.MAGIC,
         "Version": isa.VERSION,
     }
     lines = [f"// {_NOTICE}", "// A field named *_m1 holds a count less one.", "#pragma once\n"]

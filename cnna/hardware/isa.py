@@ -1,18 +1,19 @@
 """The instruction set and the records that the core reads and writes, defined once.
 
-rtl/cnna_pkg.sv and docs/instructions.md are generated from this and from registers.py.
+generate.py writes this and registers.py out for rtl/, hls/ and docs/instructions.md.
 Fields are packed from bit 0 upwards in the order given; memory is little-endian.
 """
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
 from enum import Enum, IntEnum, IntFlag
 from functools import cached_property
 
 INSTRUCTION_BYTES = 64
 ADDRESS_BITS = 40
-IDENTITY = int.from_bytes(b"cnna", "little")
+MAGIC = int.from_bytes(b"cnna", "little")
 VERSION = 1
 # A weight block occupies the array at least this long: the accumulators' read-to-write loop.
 MIN_BLOCK_CYCLES = 5
@@ -81,6 +82,7 @@ class Record:
 
     @cached_property
     def _packing(self) -> dict[str, tuple[int, int, int, int, int]]:
+        """Each field's limits, what is taken off its value, its mask and its offset."""
         return {
             f.name: (*f.limits, int(f.kind is Kind.COUNT), (1 << f.bits) - 1, self.offsets[f.name])
             for f in self.fields
@@ -93,7 +95,8 @@ class Record:
             low, high, less, mask, offset = self._packing[name]
             if not low <= value <= high:
                 raise ValueError(f"{self.name}.{name} cannot hold {value}")
-            packed |= (value - less & mask) << offset
+            # A NumPy integer would overflow in the shift.
+            packed |= ((operator.index(value) - less) & mask) << offset
         return packed.to_bytes(self.size, "little")
 
     def unpack(self, data: bytes) -> dict[str, int]:
@@ -256,7 +259,7 @@ COUNTERS = Record(
     ),
 )
 
-CORE = Record(
+IDENTITY = Record(
     "identity",
     64,
     "What QUERY writes: which core this is. Its last fields are the configuration's keys.",
@@ -273,7 +276,7 @@ CORE = Record(
         _number("burst_beats", 32, "the longest burst"),
     ),
 )
-CIRCUIT_KEYS = tuple(field.name for field in CORE.fields[3:])
+CIRCUIT_KEYS = tuple(field.name for field in IDENTITY.fields[3:])
 PARAMETER_KEYS = (*CIRCUIT_KEYS, "products_per_dsp")  # which changes no answer, so QUERY omits it
 
-RECORDS = (CHANNEL, COUNTERS, CORE)
+RECORDS = (CHANNEL, COUNTERS, IDENTITY)

@@ -119,16 +119,16 @@ def release(device: Device, buffers: Sequence[Buffer]) -> None:
 
 def identify(device: Device) -> dict[str, int]:
     """Ask the core what it is: the fields of the identity record."""
-    answer = filled(device, np.zeros(isa.CORE.size, np.uint8))
+    answer = filled(device, np.zeros(isa.IDENTITY.size, np.uint8))
     query = isa.QUERY.pack(opcode=isa.Opcode.QUERY, target=answer.address)
     code = filled(device, np.frombuffer(query, np.uint8))
     try:
         execute(device, code, _SHORT_DEADLINE_CYCLES)
         answer.invalidate()
-        identity = isa.CORE.unpack(answer.array.tobytes())
+        identity = isa.IDENTITY.unpack(answer.array.tobytes())
     finally:
         release(device, [code, answer])
-    if identity["magic"] != isa.IDENTITY:
+    if identity["magic"] != isa.MAGIC:
         raise CnnaError("the device is not a cnna core. Load a bitstream that holds one.")
     if identity["version"] > isa.VERSION:
         raise CnnaError(

@@ -161,7 +161,7 @@ class SimulatedBoard(pynq.Device):
 
     def invalidate(self, block, offset, pointer, size):
         if self.like_hls and block.dram[:4].tobytes() == b"cnna":
-            block.dram[isa.CORE.offsets["capabilities"] // 8] = 0
+            block.dram[isa.IDENTITY.offsets["capabilities"] // 8] = 0
         if not self._hook("invalidate", block):
             block.invalidate(slice(offset, offset + size))
 

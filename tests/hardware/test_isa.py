@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from cnna.hardware import isa
@@ -28,6 +29,12 @@ def test_each_field_holds_its_extremes_and_disturbs_no_other(name):
 def test_a_value_that_does_not_fit_is_never_cut(columns):
     with pytest.raises(ValueError, match="load.columns"):
         isa.LOAD.pack(columns=columns)
+
+
+def test_numpy_integers_pack_as_pythons_do():
+    assert isa.COMPUTE.pack(stride_x=np.int64(2), y=np.int32(-1)) == isa.COMPUTE.pack(
+        stride_x=2, y=-1
+    )
 
 
 def test_the_query_is_the_same_for_every_core():
