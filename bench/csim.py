@@ -174,7 +174,9 @@ def speed(options: argparse.Namespace) -> bool:
             flush=True,
         )
         net, x = runs.exported("vgg16", "q2.14", options.folder), pretrained.photos()[0][1:2]
-        y, seconds = timed(lambda: core.load(net) or core.predict(x))
+        _, loading = timed(lambda: core.load(net))
+        y, running = timed(lambda: core.predict(x))
+        seconds = loading + running
         print(f"VGG16: {seconds:.1f} s to compile, load and run {core.report.cycles:,} cycles")
     return speedup >= LEAST_SPEEDUP and seconds <= VGG16_SECONDS and same(y, net.predict(x))
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from cnna.compiler.layout import Address
+from cnna.compiler.program import CODE_WORD_BITS
 from cnna.hardware import isa
-
-_WORD_BITS = 64
 
 
 class Assembler:
@@ -28,7 +27,7 @@ class Assembler:
         for name, (segment, offset) in addresses.items():
             fields[name] = offset
             bit = len(self._code) * 8 + instruction.offsets[name]
-            self._address_words.append(bit // _WORD_BITS)
+            self._address_words.append(bit // CODE_WORD_BITS)
             self._address_segments.append(segment)
         self._code += instruction.pack(opcode=opcode, **fields)
         self.dram_bytes += isa.INSTRUCTION_BYTES + moves

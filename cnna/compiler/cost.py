@@ -1,4 +1,7 @@
-"""The cost model: about how many cycles a pass takes, for many tilings at once."""
+"""The cost model: about how many cycles a pass takes, for many tilings at once.
+
+It is a closed formula, so that it can rank thousands. timeline.py times the chosen one closely.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from cnna.compiler.demands import DISPATCH_CYCLES, OPEN_BURSTS
 from cnna.compiler.layout import ceil_div
 from cnna.compiler.passes import Pass
 from cnna.hardware import isa
@@ -15,9 +19,7 @@ from cnna.network.layers import Pair, Window
 
 Size = TypeVar("Size", int, np.ndarray)
 
-_OPEN_BURSTS = 8
 _ROW_CYCLES = 4  # a port's address generator, for each row of a box
-_DISPATCH_CYCLES = 3
 # Units never overlap perfectly, so a little of all other work adds to the slowest unit's.
 _EXPOSED_SHARE = 0.03
 
@@ -41,7 +43,7 @@ class Work:
     source_planes: tuple[int, ...]
     size: Pair
     target_planes: int
-    contiguous_rows: Pair  # of the source and of the target
+    contiguous_rows: tuple[bool, bool]  # of the source and of the target
     window: Window
     pool: Pair
     lanewise: bool
@@ -103,6 +105,7 @@ def cycles(work: Work, tiling: Tiling[np.ndarray], config: Config) -> np.ndarray
     slots = -(-groups // tiling.groups)
     kernel_cuts = ceil_div(kernel[0], tiling.kernel[0]) * ceil_div(kernel[1], tiling.kernel[1])
 
+    # For each tile: blocks of weights, chunks to a sum, and how often its input is loaded.
     if work.lanewise:
         blocks, chunks, reloads = groups * taps, kernel_cuts, np.ones_like(slots)
         loads, first_planes = slots * chunks, tiling.groups
@@ -112,6 +115,7 @@ def cycles(work: Work, tiling: Tiling[np.ndarray], config: Config) -> np.ndarray
         reloads = np.where(chunks == 1, 1, slots)
         loads = reloads * chunks
 
+    # A block takes its pixels' time or its own loading's. The last tile each way may be smaller.
     block_beats = work.block_bytes(config) * 8 // config.weight_port_bits
     fill = block_beats * (config.in_lanes if work.lanewise else 1) + 1
     shortest = max(isa.MIN_BLOCK_CYCLES, fill if work.has_weights else 0)
@@ -125,9 +129,10 @@ def cycles(work: Work, tiling: Tiling[np.ndarray], config: Config) -> np.ndarray
         """Cycles for this many bytes in this many rows, with the port to itself."""
         beats = size * 8 / bits
         bursts = beats / config.burst_beats + box_rows
-        waiting = (bursts * (latency + _ROW_CYCLES) + beats) / _OPEN_BURSTS
+        waiting = (bursts * (latency + _ROW_CYCLES) + beats) / OPEN_BURSTS
         return np.maximum(np.maximum(beats, waiting), box_rows * _ROW_CYCLES)
 
+    # Each port's bytes, and the rows of boxes that they come in.
     in_rows, in_columns = (
         work.loaded(axis, size, tiling.kernel[axis])
         for axis, size in enumerate((tiling.rows, tiling.columns))
@@ -150,8 +155,9 @@ def cycles(work: Work, tiling: Tiling[np.ndarray], config: Config) -> np.ndarray
     instructions = tiles * (loads + slots * chunks + slots)
     traffic = load_bytes + store_bytes + operand_bytes + weight_bytes
 
+    # Each unit's time: the array, the DRAM, three readers, the drain, and the fetch.
     map_bits = config.map_port_bits
-    dispatch = isa.INSTRUCTION_BYTES * 8 // config.axi_bits + _DISPATCH_CYCLES
+    dispatch = isa.INSTRUCTION_BYTES * 8 // config.axi_bits + DISPATCH_CYCLES
     drain = (store_bytes * pooled + channel_bytes) * 8 / map_bits
     units = np.array(
         np.broadcast_arrays(
@@ -161,7 +167,7 @@ def cycles(work: Work, tiling: Tiling[np.ndarray], config: Config) -> np.ndarray
             port(weight_bytes, tiles * slots * chunks, config.weight_port_bits),
             port(operand_bytes, operand_rows, map_bits),
             np.maximum(drain, port(store_bytes, store_rows, map_bits)),
-            instructions * max(dispatch, latency / _OPEN_BURSTS),
+            instructions * max(dispatch, latency / OPEN_BURSTS),
         )
     )
     slowest = units.max(axis=0)

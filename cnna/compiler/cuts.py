@@ -11,12 +11,11 @@ from itertools import accumulate
 
 import numpy as np
 
-from cnna.compiler.program import Run, Step
+from cnna.compiler.program import CODE_WORD_BITS, Run, Step
 from cnna.hardware import isa
 from cnna.hardware.isa import Opcode
 
-_WORD_BITS = 64
-_WORDS = isa.INSTRUCTION_BYTES * 8 // _WORD_BITS
+_WORDS = isa.INSTRUCTION_BYTES * 8 // CODE_WORD_BITS
 _NO_ADDRESS = -1
 MOST_BYTES_ADDED = 2 * isa.INSTRUCTION_BYTES  # by a cut: a FENCE before it, and a LOAD after
 
@@ -51,12 +50,10 @@ class Listing:
     def possible_starts(self) -> list[int]:
         """The instructions that a start can begin with, the first one included."""
         finishes, stores = self._computes_with("finish"), self.opcodes == Opcode.STORE
-        can_end = (
-            (stores | (self.opcodes == Opcode.FENCE))
-            & finishes[self._last_compute]
-            & (np.cumsum(finishes) == np.cumsum(stores))
-            & (self._full_slots == ~self._frees[self._last_compute])
-        )
+        no_sum_open = finishes[self._last_compute] & (np.cumsum(finishes) == np.cumsum(stores))
+        # Only the input that the last COMPUTE kept may be on chip: `piece` can load that again.
+        none_loaded_ahead = self._full_slots == np.where(self._frees[self._last_compute], 0, 1)
+        can_end = (stores | (self.opcodes == Opcode.FENCE)) & no_sum_open & none_loaded_ahead
         later = np.flatnonzero(can_end[:-1] & (self.opcodes[1:] != Opcode.FENCE)) + 1
         return [0, *later.tolist()] if len(self.code) else []
 
@@ -80,7 +77,7 @@ class Listing:
             )
         logs = (self.opcodes[rows] == Opcode.FENCE) & (code[:, 0] & _flag(isa.FENCE, "log") != 0)
         records = self.run.log.offset + np.arange(logs.sum()) * isa.COUNTERS.size
-        code[logs, isa.FENCE.offsets["target"] // _WORD_BITS] = records
+        code[logs, isa.FENCE.offsets["target"] // CODE_WORD_BITS] = records
 
         steps = self._steps(first, stop)
         if before:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from cnna.hardware import isa
 from cnna.hardware.config import Config
 
-_OPEN_BURSTS = 8
+OPEN_BURSTS = 8  # on each port, in each direction
+DISPATCH_CYCLES = 3  # from a fetched instruction to its units' queues
 _BURST_CYCLES = 3  # to start one
 _FETCH_FIFO_BEATS = 32
-_DISPATCH_CYCLES = 3
 _READER_CYCLES = 8  # from a place in a reader's FIFO to its address, and from data to the FIFO
 
 
@@ -68,9 +68,9 @@ def fetch_cycles(config: Config) -> float:
     """For one instruction. Its FIFO is short, so a long latency shows."""
     beats = isa.INSTRUCTION_BYTES * 8 // config.axi_bits
     burst = min(config.burst_beats, _FETCH_FIFO_BEATS // 2)
-    in_flight = min(_FETCH_FIFO_BEATS, _OPEN_BURSTS * burst)
+    in_flight = min(_FETCH_FIFO_BEATS, OPEN_BURSTS * burst)
     round_trip = config.dram_latency_cycles + burst + _READER_CYCLES
-    return max(beats + _DISPATCH_CYCLES, beats * round_trip / in_flight)
+    return max(beats + DISPATCH_CYCLES, beats * round_trip / in_flight)
 
 
 def _box(fields: Mapping[str, int], config: Config) -> tuple[int, float]:
@@ -85,5 +85,5 @@ def _port_cycles(size: float, bursts: float, bits: int, config: Config) -> float
     """A beat a cycle, unless the bursts that may be open cannot cover the latency."""
     beats = size * 8 / bits
     moving = max(beats, size / config.dram_bytes_per_cycle)
-    waiting = (bursts * config.dram_latency_cycles + moving) / _OPEN_BURSTS
+    waiting = (bursts * config.dram_latency_cycles + moving) / OPEN_BURSTS
     return max(beats, waiting, bursts * _BURST_CYCLES if bursts * 2 > beats else 0)

@@ -107,6 +107,7 @@ class Aliases:
         )
 
     def _place(self, layer: Gather) -> bool:
+        """Puts a split inside its input, or a concatenation's inputs inside it, if planes allow."""
         *starts, total = accumulate(
             (self._graph.tensors[name].shape[0] for name in layer.inputs), initial=0
         )
@@ -117,6 +118,7 @@ class Aliases:
         if (
             len(layer.channels) == total
             and not any(start % self._lanes for start in starts)
+            # A tensor can lie in one place only.
             and len(set(layer.inputs) - set(self._inside)) == len(layer.inputs)
         ):
             for name, start in zip(layer.inputs, starts, strict=True):

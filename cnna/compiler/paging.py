@@ -21,7 +21,8 @@ from cnna.network.layers import Host
 MAX_PAGE_BYTES = 4 << 20
 _PAGES_IN_POOL = 16  # at least, so that the frames take a small part of it
 _FRAME_COUNTS = (4, 2, 1)  # the most that fit; with one, the core waits for every copy
-_OFFSET_BITS = 40
+_OFFSET_BITS = 40  # with its segment above them, an address sorts as one number
+_BISECTIONS = 40
 
 
 def page_bytes(program: Program, budget: int) -> int:
@@ -82,7 +83,7 @@ class _Pager:
         resident = [number for number in range(len(sizes)) if number not in paged]
         segments = [*kept, self._records, *(self._pages[number] for number in resident)]
         homes = {number: len(kept) + 1 + place for place, number in enumerate(resident)}
-        homes[len(sizes)] = len(kept)
+        homes[len(sizes)] = len(kept)  # the channel records, which count as a last page
         schedule = _Schedule(homes, paged, range(len(segments), len(segments) + frames))
         runs = zip(self._listings, self._read, self._stretches, strict=True)
         for stage in self._source.stages:
@@ -188,7 +189,7 @@ def _choose(sizes: Sequence[int], cycles: Sequence[float], room: int) -> tuple[l
 
     paged = list(range(len(sizes)))
     slow, fast = 0.0, float(frame)
-    for _ in range(40):
+    for _ in range(_BISECTIONS):
         chosen = copied_in_time((slow + fast) / 2)
         if sum(sizes[number] for number in chosen) >= excess:
             paged, fast = chosen, (slow + fast) / 2

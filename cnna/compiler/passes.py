@@ -148,6 +148,7 @@ def _sparse(
             whole,
             sources=tuple(
                 view
+                # Consecutive planes are equally far from their places in the list.
                 for first, count in _runs(np.array(planes) - np.arange(len(planes)))
                 for view in views(planes[first], count)
             ),
@@ -220,8 +221,10 @@ def _for_batch(one: Pass, output: View, batch: int) -> Pass:
 
     area = size[0] * size[1]
     if plain and window.kernel == window.stride == (1, 1) and target_size == size:
+        # Pointwise: all pixels of all samples are one row.
         return reshaped((1, batch * area), (1, batch * area), (1, 1))
     if plain and window.kernel == size and window.dilation == target_size == (1, 1):
+        # Dense, or a global pool: each sample is a row, and gives one pixel.
         return reshaped((batch, area), (batch, 1), (1, area))
     repeats = tuple((n * source.sample_pitch, n * output.sample_pitch) for n in range(batch))
     if window.kernel[0] == 1 and window.pads[0] == 0 and window.stride[0] < source.rows:

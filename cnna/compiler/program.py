@@ -15,6 +15,7 @@ from cnna.network.graph import Graph
 from cnna.network.layers import Host
 
 BLOCK_BYTES = 4096  # what contiguous memory is handed out in
+CODE_WORD_BITS = 64  # code is held in integers of this size, so that each address is one of them
 
 
 def whole_blocks(size: int) -> int:

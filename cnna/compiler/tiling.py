@@ -17,6 +17,7 @@ from cnna.network.layers import Pair
 
 _MAX_SPAN = 1 << 15  # tile coordinates wrap at 16 bits, and must not wrap into the map
 _MAX_WEIGHT_BYTES = 4 << 20  # for one COMPUTE, so that segments fill evenly
+_MAX_POOL_AREA = 256  # so that neither side passes its 8-bit field
 _SIZE_RATIO = 1.25  # between the sizes that are tried
 
 
@@ -24,7 +25,7 @@ def pool_fits(stride: Pair, pool: Pair, config: Config) -> bool:
     """Whether the smallest tile, one pooling window of a convolution's outputs, fits."""
     rows, columns = ((size - 1) * step + 1 for size, step in zip(pool, stride, strict=True))
     return (
-        pool[0] * pool[1] <= min(config.accumulator_pixels, 256)
+        pool[0] * pool[1] <= min(config.accumulator_pixels, _MAX_POOL_AREA)
         and rows * columns <= config.slot_words
     )
 

@@ -26,7 +26,7 @@ _REAL_RANGES = {
 }
 _MIN_PORT_BITS = 32
 # Coordinates in a tile wrap at 16 bits, and the upper half of that range means "padding".
-_SLOT_WORDS = (4, 1 << 15)
+_MAX_SLOT_WORDS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,11 @@ class Config:
                 f"in_lanes={self.in_lanes} is impossible at {self.word_bits} bits: a pixel must "
                 f"fill a 32-bit bus. Use at least {_MIN_PORT_BITS // self.word_bits}."
             )
-        if not _SLOT_WORDS[0] <= self.slot_words <= _SLOT_WORDS[1]:
-            low, high = (max(1, words * 2 * self.word_bytes // 1024) for words in _SLOT_WORDS)
+        if self.slot_words > _MAX_SLOT_WORDS:
+            most = _MAX_SLOT_WORDS * 2 * self.word_bytes // 1024
             raise CnnaError(
                 f"activation_kib={self.activation_kib} is impossible with in_lanes="
-                f"{self.in_lanes} at {self.word_bits} bits. Use {low} to {high}."
+                f"{self.in_lanes} at {self.word_bits} bits. Use 1 to {most}."
             )
 
     def _check_each(self) -> None:
