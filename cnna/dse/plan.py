@@ -13,6 +13,7 @@ from cnna.flows.synthesis import RESOURCES
 from cnna.hardware import boards, toml_files
 from cnna.hardware.config import Config
 from cnna.hardware.settings import Place, read_file
+from cnna.hardware.values import settings_from
 
 LEVELS = ("estimate", "csim", "rtl")
 OBJECTIVES = ("latency", "share", *RESOURCES)
@@ -138,7 +139,7 @@ def _values(key: str, given: Any) -> tuple[float, ...]:
 
 
 def _number(key: str, value: Any) -> float:
-    number: float = boards.settings_from({key: value})[key]
+    number: float = settings_from({key: value})[key]
     return number
 
 

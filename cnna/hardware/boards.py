@@ -5,16 +5,16 @@ Each is one TOML file, whose tables are the dataclasses below. boards/ultra96v2.
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, get_type_hints
 
 from cnna.errors import CnnaError
 from cnna.hardware import toml_files
 from cnna.hardware.config import Config
+from cnna.hardware.values import as_type, settings_from
 from cnna.toolchain.sources import shipped
 
 DEFAULT_BOARD = "ultra96v2"
@@ -114,25 +114,15 @@ def load(board: str | os.PathLike[str]) -> Board:
         raise CnnaError(f"in the board file {path}: {error}") from None
 
 
-def settings_from(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Fields of a Config as numbers, from a user's keys and values. A value may be text."""
-    kinds = get_type_hints(Config)
-    keys = [field.name for field in fields(Config)]
-    settings = {}
-    for typed, value in given.items():
-        key = str(typed).strip().lower().replace("-", "_")
-        if key not in keys:
-            raise CnnaError(f"{typed!r} is not a setting. {toml_files.suggestion(key, keys)}")
-        if key in settings:
-            raise CnnaError(f"{key} is set twice. Keep one.")
-        settings[key] = _number(key, value, kinds[key])
-    return settings
+def is_path(board: str) -> bool:
+    """Whether it is written as a file's path rather than as a board's name."""
+    return board.lower().endswith(".toml") or bool(os.path.dirname(board))
 
 
 def _file(board: str) -> Path:
     if name := _shipped_name(board):
         return shipped("boards") / f"{name}.toml"
-    if board.lower().endswith(".toml") or os.path.dirname(board) or os.path.isfile(board):
+    if is_path(board) or os.path.isfile(board):
         return Path(board)
     raise CnnaError(
         f"there is no board {board!r}. {toml_files.suggestion(board, names())} "
@@ -173,7 +163,7 @@ def _board(name: str, document: dict[str, Any]) -> Board:
     defaults: dict[int, Config] = {}
     board = Board(
         name=name,
-        title=_value("title", document.get("title", name), str),
+        title=as_type("title", document.get("title", name), str),
         chip=_table("chip", document["chip"], Chip),
         ports=_table("ports", document["ports"], Ports),
         dram=_table("dram", document["dram"], Dram),
@@ -217,7 +207,7 @@ def _table(name: str, table: Any, kind: type[_Table]) -> _Table:
     kinds = get_type_hints(kind)
     required = [field.name for field in fields(kind) if field.default is MISSING]  # type: ignore[arg-type]
     _check_keys(name, table, list(kinds), required)
-    values = {key: _value(f"{name}.{key}", value, kinds[key]) for key, value in table.items()}
+    values = {key: as_type(f"{name}.{key}", value, kinds[key]) for key, value in table.items()}
     for key in required:
         if not values[key]:
             raise CnnaError(f"{name}.{key} is {values[key]!r}. Give the board's real value.")
@@ -235,32 +225,3 @@ def _check_keys(name: str, table: Any, known: list[str], required: list[str]) ->
         if key not in table:
             example = shipped("boards") / f"{DEFAULT_BOARD}.toml"
             raise CnnaError(f"{prefix}{key} is missing. Add it, as in {example}.")
-
-
-def _value(key: str, value: Any, kind: Any) -> Any:
-    if kind in (int, float):
-        number = _number(key, value, kind)
-        if number < 0:
-            raise CnnaError(f"{key} is {value!r}. It cannot be negative.")
-        return number
-    if get_origin(kind) is tuple:
-        if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-            raise CnnaError(f'{key} is {value!r}. Give a list of names, such as ["5V"].')
-        return tuple(value)
-    if not isinstance(value, str):
-        raise CnnaError(f"{key} is {value!r}. Give text, in quotes.")
-    if get_origin(kind) is Literal and value not in get_args(kind):
-        raise CnnaError(f"{key} is {value!r}. {toml_files.suggestion(value, get_args(kind))}")
-    return value
-
-
-def _number(key: str, value: Any, kind: type) -> int | float:
-    try:
-        number = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if kind is int and not number.is_integer():
-        raise CnnaError(f"{key} is {value!r}. Give a whole number, such as 16.")
-    if not math.isfinite(number):
-        raise CnnaError(f"{key} is {value!r}. Give a number with no unit, such as 2.5.")
-    return int(number) if kind is int else number

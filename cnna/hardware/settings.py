@@ -13,6 +13,7 @@ from typing import Any
 from cnna.errors import CnnaError
 from cnna.hardware import boards, toml_files
 from cnna.hardware.config import Config
+from cnna.hardware.values import settings_from
 
 Place = str | os.PathLike[str]
 
@@ -50,10 +51,10 @@ def gather(
     """Which board is meant, and all the changes to its default."""
     board, document = read_file(config, board)
     try:
-        changes = boards.settings_from(document)
+        changes = settings_from(document)
     except CnnaError as error:
         raise CnnaError(f"in {config}: {error}") from None
-    return board, changes | boards.settings_from(overrides or {})
+    return board, changes | settings_from(overrides or {})
 
 
 def read_file(path: Place | None, board: Place | None) -> tuple[Place, dict[str, Any]]:
@@ -70,7 +71,7 @@ def read_file(path: Place | None, board: Place | None) -> tuple[Place, dict[str,
 def as_toml(board: Place, settings: Mapping[str, float], folder: Place) -> str:
     """For a file in `folder`. A board's file is named from there, so the two can move together."""
     named = boards.load(board).name
-    if _is_path(os.fspath(board)) or named not in boards.names():
+    if boards.is_path(os.fspath(board)) or named not in boards.names():
         home, name = os.path.split(board)
         way = os.path.relpath(os.path.realpath(home), os.path.realpath(folder))
         named = os.path.join(way, name)
@@ -81,7 +82,7 @@ def as_toml(board: Place, settings: Mapping[str, float], folder: Place) -> str:
 def _named_board(named: object, path: Place) -> str:
     if not isinstance(named, str):
         raise CnnaError(f'in {path}: board is {named!r}. Name one, such as board = "pynq-z2".')
-    if _is_path(named):
+    if boards.is_path(named):
         named = os.path.join(os.path.dirname(os.path.realpath(path)), named)
     try:
         boards.load(named)
@@ -91,10 +92,6 @@ def _named_board(named: object, path: Place) -> str:
             f"{error}"
         ) from None
     return named
-
-
-def _is_path(board: str) -> bool:
-    return board.lower().endswith(".toml") or bool(os.path.dirname(board))
 
 
 def _quoted(path: str) -> str:

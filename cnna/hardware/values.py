@@ -1,0 +1,57 @@
+"""What users write after a key, as the number, text or list that the key takes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from cnna.errors import CnnaError
+from cnna.hardware import toml_files
+from cnna.hardware.config import Config
+
+
+def settings_from(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Fields of a Config as numbers, from a user's keys and values. A value may be text."""
+    kinds = get_type_hints(Config)
+    keys = [field.name for field in fields(Config)]
+    settings = {}
+    for typed, value in given.items():
+        key = str(typed).strip().lower().replace("-", "_")
+        if key not in keys:
+            raise CnnaError(f"{typed!r} is not a setting. {toml_files.suggestion(key, keys)}")
+        if key in settings:
+            raise CnnaError(f"{key} is set twice. Keep one.")
+        settings[key] = _number(key, value, kinds[key])
+    return settings
+
+
+def as_type(key: str, value: Any, kind: Any) -> Any:
+    """`kind` is a field's annotation: a number, text, a choice of texts, or a tuple of them."""
+    if kind in (int, float):
+        number = _number(key, value, kind)
+        if number < 0:
+            raise CnnaError(f"{key} is {value!r}. It cannot be negative.")
+        return number
+    if get_origin(kind) is tuple:
+        if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+            raise CnnaError(f'{key} is {value!r}. Give a list of names, such as ["5V"].')
+        return tuple(value)
+    if not isinstance(value, str):
+        raise CnnaError(f"{key} is {value!r}. Give text, in quotes.")
+    if get_origin(kind) is Literal and value not in get_args(kind):
+        raise CnnaError(f"{key} is {value!r}. {toml_files.suggestion(value, get_args(kind))}")
+    return value
+
+
+def _number(key: str, value: Any, kind: type) -> int | float:
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if kind is int and not number.is_integer():
+        raise CnnaError(f"{key} is {value!r}. Give a whole number, such as 16.")
+    if not math.isfinite(number):
+        raise CnnaError(f"{key} is {value!r}. Give a number with no unit, such as 2.5.")
+    return int(number) if kind is int else number
