@@ -117,6 +117,14 @@ def test_cut_files_are_refused(model, name, tmp_path):
     assert "empty" in refusal(path, X)
 
 
+def test_lora_is_refused_in_hdf5_and_the_mend_works(tmp_path):
+    tuned = keras.Sequential([keras.Input((6, 6, 2)), layers.Conv2D(3, 3, lora_rank=2)])
+    path = saved(randomized(tuned), tmp_path / "m.h5")
+    assert "LoRA" in refusal(path, X)
+    net = cnna.export(saved(keras.saving.load_model(path), tmp_path / "m.keras"), X)
+    np.testing.assert_allclose(net.predict(X), tuned.predict(X, verbose=0), atol=5e-3)
+
+
 def test_foreign_files_are_refused(tmp_path, cli):
     (tmp_path / "page.h5").write_text("<html>Not found</html>")
     with h5py.File(tmp_path / "data.h5", "w") as file:

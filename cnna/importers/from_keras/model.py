@@ -43,6 +43,11 @@ def _from_file(path: Path, hints: SizeHints | None) -> Imported:
             raise CnnaError(f"{path} is from Keras {file.version}. Save it again with Keras 2.")
         model = parse(file.config, file.major)
         _check_kind(model, str(path))
+        if not file.is_archive and any(layer.config.get("lora_rank") for layer in model.walk()):
+            raise CnnaError(
+                f"{path} keeps LoRA weights apart from their kernels. Load it in Keras and save it "
+                "with model.save('model.keras'), which merges them."
+            )
         problems = find_problems(model, file.major)
         try:
             file.load_weights(model)
