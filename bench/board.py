@@ -15,8 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -25,8 +24,6 @@ from unittest import mock
 import numpy as np
 
 import cnna
-from cnna.compiler import Program
-from cnna.hardware.registers import Register
 from cnna.hardware.settings import resolve
 from cnna.runtime import control, csim
 from tests.board import environments
@@ -34,7 +31,6 @@ from tests.board.overlays import write_overlay
 
 MODELS = ("vgg16", "resnet18", "resnet50")
 MOST_BYTES = 800e6
-COPY_GBPS = (0.5, 1, 2, 4)
 HOST_RUNS = 11
 
 
@@ -83,15 +79,12 @@ def paged(net: Path, case: Any) -> bool:
         started = time.process_time()
         accelerator.load(net)
         loading = time.process_time() - started
-        cycles: list[int] = []  # each start finds those of the one before
-        board.hooks["start"] = lambda: cycles.append(board.core.read(Register.CYCLES))
         exact = np.array_equal(accelerator.predict(case["x"]), case["y"])
-        cycles = [*cycles[1:], board.core.read(Register.CYCLES)]
-        report, program = accelerator.report.as_dict(), accelerator._driver.program
+        report = accelerator.report.as_dict()
         # The simulated board holds the pool twice: as the CPU sees it, and as the core does.
         second_copy = sum(block.span for block in board.pool.blocks.values())
     peak = peak_bytes()
-    paging, hz = report["paging"], report["clock_mhz"] * 1e6
+    paging = report["paging"]
     print(f"vgg16: the answer {'equals' if exact else 'DIFFERS FROM'} the reference's.")
     print(f"  loading took {loading:.1f} s of CPU")
     print(
@@ -102,15 +95,7 @@ def paged(net: Path, case: Any) -> bool:
         f"  it needs {paging['needed_bytes'] >> 20} MiB and has {paging['used_bytes'] >> 20}; "
         f"each image copies {paging['copied_bytes'] >> 20} MiB, in {paging['starts']} starts"
     )
-    with cnna.Accelerator(backend="csim") as unlimited:
-        unlimited.load(net)
-        unlimited.predict(case["x"])
-        whole = unlimited.report.cycles
-    print(f"  cycles (csim): {report['cycles']:,} paged, and {whole:,} in a larger pool")
-    print(f"  latency in a larger pool: {whole / hz * 1e3:.0f} ms")
-    for gbps in COPY_GBPS:
-        seconds = latency(program, [count / hz for count in cycles], gbps * 1e9)
-        print(f"  latency (estimate) if the host copies {gbps:g} GB/s: {seconds * 1e3:.0f} ms")
+    print(f"  cycles (csim): {report['cycles']:,}")
     return exact and peak - second_copy < MOST_BYTES
 
 
@@ -118,20 +103,6 @@ def peak_bytes() -> int:
     """Not `ru_maxrss`, which starts from that of the parent process."""
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     return int(status["VmHWM"].split()[0]) << 10
-
-
-def latency(program: Program, run_seconds: Sequence[float], bytes_per_second: float) -> float:
-    """The driver's order of copies and starts, replayed. Copies do not slow the core here."""
-    now, fetches = 0.0, deque(program.fetches)
-    positions = [position for runs in program.adjoining_runs() for position in runs]
-    for position, seconds in zip(positions, run_seconds, strict=True):
-        while fetches and fetches[0].before <= position:
-            now += program.pages[fetches.popleft().page].size / bytes_per_second
-        done = now + seconds
-        while fetches and fetches[0].after < position and now < done:
-            now += program.pages[fetches.popleft().page].size / bytes_per_second
-        now = max(now, done)
-    return now
 
 
 def resident(net: Path, case: Any) -> bool:

@@ -2,7 +2,7 @@
 
     python -m bench.performance [--folder DIR]
 
-The first time takes about half an hour on one core; after that, only the runs that have changed.
+The first time takes over an hour on one core; after that, only the runs that have changed.
 Exits with status 1 if an answer differs from the reference's.
 """
 
@@ -22,6 +22,7 @@ import numpy as np
 import cnna
 from bench import pretrained, runs
 from bench.bound import bound
+from bench.performance_plot import Bar, milliseconds, plot
 from cnna.atomic import replacing
 from cnna.hardware.config import Config
 from cnna.network.layers import Window
@@ -34,12 +35,17 @@ MODELS = {
     "resnet50": "ResNet-50",
     "mobilenetv2": "MobileNetV2",
 }
-BOARDS = {"ultra96v2": "Ultra96"}
+BOARDS = {"ultra96v2": "Ultra96", "pynq-z2": "PYNQ-Z2", "kv260": "KV260"}
 FORMATS = ("q2.14", "q2.6")
+PAGED = "the stock pool of 128 MiB"
 VGG16_VARIANTS: dict[str, dict[str, Any]] = {
     "the default": {},
+    "the published design's 172 MHz": {"clock_mhz": 172},
+    "DRAM at 2.0 GB/s": {"dram_gbps": 2.0},
     "DRAM at 0.5 GB/s": {"dram_gbps": 0.5},
     "DRAM at 900 ns": {"dram_latency_ns": 900},
+    "a batch of 8, for each image": {"batch": 8},
+    PAGED: {"pool_mib": 128},
 }
 # Others' figures, in ms, from boards. The page gives their sources.
 PEERS = {
@@ -47,6 +53,10 @@ PEERS = {
     ("resnet18", "ultra96v2", "q2.6"): ("DPU B1600", 13.47),
     ("resnet50", "ultra96v2", "q2.6"): ("DPU B1600", 30.8),
     ("mobilenetv2", "ultra96v2", "q2.6"): ("DPU B1600", 7.34),
+    ("vgg16", "kv260", "q2.6"): ("DPU B4096", 46.5),
+    ("resnet18", "kv260", "q2.6"): ("DPU B4096", 5.37),
+    ("resnet50", "kv260", "q2.6"): ("DPU B4096", 10.6),
+    ("mobilenetv2", "kv260", "q2.6"): ("DPU B4096", 3.44),
 }
 FIGURES = ("cycles", "latency", "GOPS", "of peak", "over the bound")
 Case = tuple[str, str, str]  # model, board, format
@@ -65,7 +75,7 @@ class Result:
         cycles, gops, share = (self.report[key] for key in ("cycles", "gops", "share_of_peak"))
         return [
             f"{cycles:,}",
-            f"{self.milliseconds:,.1f} ms",
+            milliseconds(self.milliseconds),
             f"{gops:.1f}",
             f"{share:.1%}",
             f"{cycles / self.bound - 1:+.1%}",
@@ -81,8 +91,8 @@ class Result:
         return [f"{share:.1%}" for share in (useful, 1 - useful - sum(idle), *idle)]
 
 
-def measure(net: cnna.Network, board: str, batch: int = 1, **overrides: float) -> Result:
-    report = runs.run(net, "rtl", board, batch, **overrides)
+def measure(net: cnna.Network, board: str, batch: int = 1, **changes: float) -> Result:
+    report = runs.run(net, "rtl", board, batch, **changes)
     if not report["exact"]:
         sys.exit(f"the RTL differs from the reference, with {report['config']}")
     fused = {layer["name"]: layer["fused_into"] for layer in report["layers"]}
@@ -112,6 +122,15 @@ def table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
+def paging_table(report: dict[str, Any]) -> str:
+    paging, latencies = report["paging"], report["latencies_s"]
+    sizes = [f"{paging[key] >> 20} MiB" for key in ("needed_bytes", "used_bytes", "copied_bytes")]
+    return table(
+        ("needs", "has", "copies", "starts", *(f"at {gbps:g} GB/s" for gbps in latencies)),
+        [[*sizes, str(paging["starts"]), *(milliseconds(s * 1e3) for s in latencies.values())]],
+    )
+
+
 def tables(results: dict[Case, Result], variants: dict[str, Result]) -> dict[str, str]:
     """By the name of their place on the page."""
     cases = [(model, fmt) for fmt in FORMATS for model in MODELS]
@@ -125,6 +144,7 @@ def tables(results: dict[Case, Result], variants: dict[str, Result]) -> dict[str
     found["vgg16"] = table(
         ("with", *FIGURES), ([title, *result.figures()] for title, result in variants.items())
     )
+    found["paging"] = paging_table(variants[PAGED].report)
     found["peers"] = table(
         ("network", "board", "format", "cnna, simulated", "theirs, on a board", "whose"),
         (
@@ -144,25 +164,12 @@ def tables(results: dict[Case, Result], variants: dict[str, Result]) -> dict[str
     return found
 
 
-def plot(results: dict[Case, Result], path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(8, 0.8 + 0.5 * len(PEERS)), layout="constrained")
-    axes, places = figure.add_subplot(), np.arange(len(PEERS))
-    for offset, times, color, label in (
-        (-0.2, [results[case].milliseconds for case in PEERS], "#1667b1", "cnna, RTL simulation"),
-        (0.2, [ms for _, ms in PEERS.values()], "#b5b5b5", "the other, measured on a board"),
-    ):
-        bars = axes.barh(places + offset, times, 0.38, color=color, label=label)
-        axes.bar_label(bars, [f"{ms:,.1f}" for ms in times], padding=3, fontsize=8)
-    names = [f"{MODELS[m]}, {BOARDS[b]}, {f}\nvs. {who}" for (m, b, f), (who, _) in PEERS.items()]
-    axes.set_yticks(places, names, fontsize=8)
-    axes.set(xscale="log", xlim=(1, 5000), xlabel="latency in ms, one image")
-    axes.invert_yaxis()
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="lower right", frameon=False)
-    with replacing(path) as file:
-        figure.savefig(file, format="png", dpi=110, metadata={"Software": None})
+def bars(results: dict[Case, Result], model: str) -> Iterator[Bar]:
+    for board, title in BOARDS.items():
+        for fmt in FORMATS:
+            yield Bar(f"{title}, {fmt}", results[model, board, fmt].milliseconds, ours=True)
+            if peer := PEERS.get((model, board, fmt)):
+                yield Bar(f"{title}, {peer[0]}", peer[1], ours=False)
 
 
 def main() -> None:
@@ -183,7 +190,8 @@ def main() -> None:
         assert places == 1, f"the page needs one place for the table {name}"
     with replacing(DOCS / "performance.md") as file:
         file.write(page.encode())
-    plot(results, DOCS / "performance.png")
+    panels = {title: list(bars(results, model)) for model, title in MODELS.items()}
+    plot(panels, DOCS / "performance.png")
 
 
 if __name__ == "__main__":

@@ -6,16 +6,16 @@ import json
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
 import cnna
-from bench import pretrained
-from cnna.compiler import compile_graph
+from bench import paging, pretrained
 from cnna.hardware.boards import DEFAULT_BOARD
-from cnna.hardware.settings import resolve
 from cnna.network import Network
 from cnna.runtime import csim, verilated
+from cnna.runtime.counters import Counters
 from cnna.toolchain import cache
 
 CALIBRATION_PHOTOS = slice(0, None, 25)
@@ -29,23 +29,34 @@ def exported(model: str, fmt: str, folder: Path) -> Network:
 
 
 def run(
-    net: Network, backend: str, board: str = DEFAULT_BOARD, batch: int = 1, **overrides: float
+    net: Network,
+    backend: str,
+    board: str = DEFAULT_BOARD,
+    batch: int = 1,
+    pool_mib: float | None = None,
+    **overrides: float,
 ) -> dict[str, Any]:
-    """The report of one batch of photos, and whether the answers were `exact`.
+    """The report of one batch of photos, and whether the answers were `exact`. With paging it also
+    has `latencies_s`, by the rate at which the host copies.
 
     It runs again after any change to the simulator, the configuration or the instructions.
     """
-    config = resolve(net.graph.format.word_bits, board, overrides=overrides)
-    program = compile_graph(net.graph, config, batch=batch)
+    with cnna.Accelerator(backend=backend, board=board, overrides=overrides) as accelerator:
+        accelerator.load(net, batch=batch, pool_mib=pool_mib)
+        program = accelerator._driver.program
 
-    def measure(folder: Path) -> None:
-        x = _photos()[0][1 : 1 + batch]
-        with cnna.Accelerator(backend=backend, board=board, overrides=overrides) as accelerator:
-            accelerator.load(net, batch=batch)
-            exact = np.array_equal(accelerator.predict(x), net.predict(x))
-            result = {**accelerator.report.as_dict(), "exact": exact}
-        (folder / "run.json").write_text(json.dumps(result))
+        def measure(folder: Path) -> None:
+            x = _photos()[0][1 : 1 + batch]
+            with mock.patch.object(Counters, "add", autospec=True, side_effect=Counters.add) as add:
+                exact = np.array_equal(accelerator.predict(x), net.predict(x))
+            starts = [call.args[-1] for call in add.call_args_list]
+            result = {**accelerator.report.as_dict(), "exact": exact, "start_cycles": starts}
+            (folder / "run.json").write_text(json.dumps(result))
 
-    key: list[str | bytes] = [backend, _SIMULATORS[backend](config).parent.name, repr(config)]
-    key += [stage.code.tobytes() for stage in program.runs]
-    return json.loads((cache.built("runs", key, measure) / "run.json").read_text())
+        simulator = _SIMULATORS[backend](program.config).parent.name
+        key: list[str | bytes] = [backend, simulator, repr(program.config)]
+        key += [stage.code.tobytes() for stage in program.runs]
+        report = json.loads((cache.built("runs", key, measure) / "run.json").read_text())
+    if report["paging"]:
+        report["latencies_s"] = paging.latencies(program, report["start_cycles"])
+    return report
