@@ -1,50 +1,31 @@
-"""A sweep's folder: which sweep it holds, and a journal of the measurements that are done."""
+"""A sweep's folder: which sweep it holds, and which edition of cnna wrote its results."""
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from cnna import __version__
 from cnna.atomic import replacing
-from cnna.dse.jobs import Result
+from cnna.dse.edition import Edition
+from cnna.dse.journal import Journal
 from cnna.dse.workload import Net
 from cnna.errors import CnnaError
+from cnna.flows.locking import locked
 from cnna.hardware.boards import Board
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # it changes only if a key changes its meaning or goes
 RESULTS = ("results.json", "points.csv", "report.html", "best.toml")
 
-_MANIFEST, _JOURNAL, _LOCK = "sweep.json", "journal.jsonl", ".cnna.lock"
+_MANIFEST, _JOURNAL = "sweep.json", "journal.jsonl"
 
 
-class Journal:
-    """A line for each result. Failures are written too, but the next run tries them again."""
-
-    def __init__(self, path: Path) -> None:
-        self.results: dict[str, Result] = {}
-        self._path = path
-        with suppress(FileNotFoundError), open(path, "rb") as file:
-            for line in file:
-                # A kill can cut a line short. Another version may compile or time differently.
-                with suppress(ValueError, TypeError):
-                    version, key, result = json.loads(line)
-                    if version == __version__ and "error" not in result:
-                        self.results[key] = result
-
-    def record(self, results: Mapping[str, Result]) -> None:
-        self.results.update(results)
-        # The line break comes first, to end a line that was cut short.
-        lines = ("\n" + json.dumps([__version__, *entry]) for entry in results.items())
-        with open(self._path, "a", encoding="utf-8") as file:
-            file.write("".join(lines))
-
-
-def check_folder(folder: str, board: Board, nets: Sequence[Net]) -> None:
+def check(folder: str, board: Board, nets: Sequence[Net]) -> None:
     """Refuse a folder in which this sweep would replace anything but its own results."""
     if not folder:
         raise CnnaError("the output folder has no name. Give one, such as -o sweep.")
@@ -71,39 +52,52 @@ def check_folder(folder: str, board: Board, nets: Sequence[Net]) -> None:
 
 
 @contextmanager
-def opened(folder: str, board: Board, nets: Sequence[Net]) -> Iterator[Journal]:
+def opened(folder: str, board: Board, nets: Sequence[Net], edition: Edition) -> Iterator[Journal]:
     """Keeps other cnna processes out until the block ends."""
-    from filelock import FileLock, Timeout
-
     path = Path(folder)
-    lock = FileLock(path / _LOCK)
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise CnnaError(f"cnna is at work in {folder}. Wait, or choose another folder.") from None
-    except OSError as error:
-        raise CnnaError(
-            f"cannot write in {folder}: {error.strerror or error}. Choose another place."
-        ) from None
-    try:
-        check_folder(folder, board, nets)
-        with replacing(path / _MANIFEST) as file:
-            file.write(json.dumps(_manifest(board, nets), indent=1).encode())
-        yield Journal(path / _JOURNAL)
-    finally:
-        lock.release()
+    with locked(path, "a sweep"):
+        check(folder, board, nets)
+        held = _read_manifest(path)
+        if held is None:
+            manifest = {
+                "format_version": FORMAT_VERSION,
+                "cnna": edition.cnna,
+                "board": board.name,
+                "networks": {net.sha256: net.name for net in nets},
+            }
+            _write_manifest(path, manifest)
+        elif held.get("cnna") != edition.cnna:
+            print(
+                f"{folder} has figures of cnna {held.get('cnna')!r}. This is {edition.cnna!r}, "
+                "which may compile or time differently, so it uses none of them.",
+                file=sys.stderr,
+            )
+        yield Journal(path / _JOURNAL, edition)
 
 
-def _manifest(board: Board, nets: Sequence[Net]) -> dict[str, Any]:
-    return {
-        "format_version": FORMAT_VERSION,
-        "board": board.name,
-        "networks": {net.sha256: net.name for net in nets},
-    }
+def set_aside_earlier(folder: Path, edition: Edition) -> None:
+    """Rename the results of another edition, which this one could not make again.
+
+    They stay in the folder, since a best.toml may name a board's file from there.
+    """
+    held = _read_manifest(folder)
+    if held is None or held.get("cnna") == edition.cnna:
+        return
+    number = next(n for n in count(1) if not any(folder.glob(f"*.earlier-{n}.*")))
+    for path in (folder / name for name in RESULTS):
+        if path.exists():
+            kept = path.rename(path.with_stem(f"{path.stem}.earlier-{number}"))
+            print(f"The earlier {path.name} is now {kept.name}.", file=sys.stderr)
+    _write_manifest(folder, held | {"cnna": edition.cnna})
+
+
+def _write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
+    with replacing(folder / _MANIFEST) as file:
+        file.write(json.dumps(manifest, indent=1).encode())
 
 
 def _read_manifest(folder: Path) -> dict[str, Any] | None:
+    """None if there is none, or if another program wrote it."""
     kinds = {"format_version": int, "board": str, "networks": dict}
     with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
         held: dict[str, Any] = json.loads((folder / _MANIFEST).read_bytes())

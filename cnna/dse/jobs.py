@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cnna.dse.edition import Edition, cnna_edition
 from cnna.dse.excerpt import excerpt
 from cnna.dse.timing import estimate_report
 from cnna.errors import CheckError, CnnaError
@@ -45,18 +46,21 @@ class Job:
         return " ".join([self.step, self.net[:16], *settings])
 
 
-def check_tools(until: str) -> None:
+def check_tools(until: str) -> Edition:
     """Without this, a missing tool would fail one point after another."""
+    yosys = None
     if until != "estimate":
         cxx.require()
         systemc.require()
     if until == "rtl":
         tools.require("verilator")
-        tools.require("yosys")
+        yosys = tools.require("yosys").version
         benches.require_cocotb()
+    return Edition(cnna_edition(), yosys)
 
 
 def perform(job: Job, graph: Graph | None) -> Result:
+    """`graph` is the job's network, and None for a synthesis."""
     try:
         if graph is None:
             return synthesize(job.config).total

@@ -9,8 +9,8 @@ from itertools import groupby, islice
 from queue import Empty, SimpleQueue
 from time import monotonic
 
-from cnna.dse.folder import Journal
 from cnna.dse.jobs import Job, Result
+from cnna.dse.journal import Journal
 from cnna.dse.workers import Workers
 from cnna.dse.workload import Net
 from cnna.errors import CnnaError
@@ -18,6 +18,7 @@ from cnna.progress import Progress
 
 _ESTIMATES_TOGETHER = 40  # a process takes as long to start as a few of them
 _POLL_S = 0.5
+_MOST_ASSUMED = 0.8  # of a running job, so that one that is late still has time left
 
 
 class Measurer:
@@ -47,13 +48,13 @@ class Measurer:
         slots, done, started = self._workers.slots, 0.0, monotonic()
         with Progress("dse", round(sum(seconds)), "seconds of work") as progress:
             while pending:
+                # Jobs do not say how far they are, so take them to be on time.
+                running = sum(cost for _, cost in islice(pending.values(), slots))
+                on_time = (monotonic() - started) * slots
+                progress.update(int(min(max(on_time, done), done + _MOST_ASSUMED * running)))
                 try:
                     future = finished.get(timeout=_POLL_S)
                 except Empty:
-                    # Jobs do not say how far they are, so take them to be on time.
-                    running = sum(cost for _, cost in islice(pending.values(), slots))
-                    on_time = (monotonic() - started) * slots
-                    progress.update(int(min(max(on_time, done), done + 0.8 * running)))
                     continue
                 batch, cost = pending.pop(future)
                 results = _results(future, len(batch))
@@ -73,6 +74,9 @@ def _batches(jobs: Sequence[Job]) -> list[list[Job]]:
 def _results(future: Future[list[Result]], count: int) -> list[Result]:
     if future.cancelled():
         raise CnnaError("the Dask scheduler was lost. Give the same command again to resume.")
-    if error := future.exception():
+    error = future.exception()
+    if isinstance(error, CnnaError):  # no fault of these jobs, so the others would fail alike
+        raise error
+    if error:
         return [{"error": f"{type(error).__name__}: {error}"}] * count
     return future.result()

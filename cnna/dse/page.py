@@ -45,6 +45,8 @@ def _verdict(summary: Row) -> Iterator[str]:
         f"{config['dram_gbps']:g} GB/s and {config['dram_latency_ns']:g} ns, and a clock that "
         "Vivado has yet to reach. Resources are Yosys's, or estimates of Yosys's."
     )
+    yosys = f" and Yosys {summary['yosys']}" if summary["yosys"] else ""
+    yield _note(f"Measured with cnna {summary['cnna']}{yosys}.")
 
 
 def _front(summary: Row) -> Iterator[str]:

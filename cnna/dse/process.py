@@ -16,15 +16,20 @@ import tempfile
 import threading
 from contextlib import suppress
 
+from cnna.dse.edition import cnna_edition
 from cnna.dse.jobs import Result, perform
+from cnna.errors import CnnaError
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from cnna.dse.process import serve; serve()"
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _running: set[subprocess.Popen[bytes]] = set()
 
 
-def run_apart(jobs: bytes, graph: bytes) -> list[Result]:
-    """Both are pickles: a list of jobs, and the graph that they share or None."""
+def run_apart(jobs: bytes, graph: bytes, edition: str) -> list[Result]:
+    """The first two are pickles: a list of jobs, and the graph that they share or None.
+
+    The process reads cnna's sources anew, and must find them to be of the sweep's `edition`.
+    """
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
             [sys.executable, "-c", _START, *map(os.path.abspath, sys.path)],
@@ -43,7 +48,14 @@ def run_apart(jobs: bytes, graph: bytes) -> list[Result]:
             answer = process.stdout.read()
         _running.discard(process)
         with suppress(ValueError):
-            return list(json.loads(answer))
+            found, results = json.loads(answer)
+            if found != edition:
+                raise CnnaError(
+                    f"the sweep began with cnna {edition}, but a job ran on {found}: cnna was "
+                    "changed meanwhile, or a worker has another. Give the command again, with "
+                    "the same cnna everywhere."
+                )
+            return list(results)
         log.seek(0)
         said = log.read().decode(errors="replace").strip().rpartition("\n")[2]
     status = process.wait()
@@ -64,7 +76,8 @@ def serve() -> None:
     jobs, graph = pickle.load(sys.stdin.buffer), pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with answers:
-        json.dump([perform(job, graph) for job in jobs], answers)
+        results = [perform(job, graph) for job in jobs]
+        json.dump([cnna_edition(), results], answers)
 
 
 def _end_with_parent() -> None:

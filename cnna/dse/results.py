@@ -12,6 +12,7 @@ from typing import Any
 
 from cnna.atomic import replacing
 from cnna.dse import folder, page
+from cnna.dse.edition import Edition
 from cnna.dse.plan import LEVELS
 from cnna.dse.points import Judge, Point, describe, describe_lack
 from cnna.dse.timing import estimate_report
@@ -22,7 +23,11 @@ from cnna.hardware.settings import Place, as_toml
 
 
 def summarize(
-    points: Sequence[Point], workloads: Mapping[int, Sequence[Net]], board: Board, judge: Judge
+    points: Sequence[Point],
+    workloads: Mapping[int, Sequence[Net]],
+    board: Board,
+    judge: Judge,
+    edition: Edition,
 ) -> dict[str, Any]:
     plan, viable = judge.plan, judge.viable(points)
     # An estimate and a simulation differ by more than neighbouring points do.
@@ -37,6 +42,8 @@ def summarize(
     rows = {point: _row(point, judge, point in front) for point in points}
     return {
         "format_version": folder.FORMAT_VERSION,
+        "cnna": edition.cnna,
+        "yosys": edition.yosys,
         "board": board.name,
         "available": {key: getattr(board.chip, key) for key in RESOURCES},
         "networks": {str(bits): [net.name for net in nets] for bits, nets in workloads.items()},
@@ -147,5 +154,5 @@ def _table(rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
 
 
 def _settings(summary: Mapping[str, Any], board: Place, path: Path) -> Iterator[str]:
-    yield "# The best point of `cnna dse`, for --config.\n"
+    yield f"# For --config: the best point of a sweep by cnna {summary['cnna']}.\n"
     yield as_toml(board, summary["best"]["config"], path)

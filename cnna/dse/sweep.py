@@ -33,14 +33,15 @@ def sweep(
         if not any(net in used for used in by_word_size.values()):
             print(f"warning: {net.name!r} is left out, for another export of it.", file=sys.stderr)
     points = space.make_points(board, plan, list(by_word_size))
-    folder.check_folder(output, board, nets)
+    folder.check(output, board, nets)
     judge = Judge(board.chip, plan)
     if scheduler is None:
         place = workers.local(jobs, plan.until)
     else:
         place = workers.cluster(scheduler, plan.until)
-    with place as team, folder.opened(output, board, nets) as journal:
+    with place as team, folder.opened(output, board, nets, team.edition) as journal:
         Funnel(points, by_word_size, judge, Measurer(journal, team, nets)).run()
-        summary = results.summarize(points, by_word_size, board, judge)
+        summary = results.summarize(points, by_word_size, board, judge, team.edition)
+        folder.set_aside_earlier(Path(output), team.edition)
         results.write(summary, plan.board, Path(output))
     return summary

@@ -11,8 +11,8 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from cnna import __version__
 from cnna.dse import process
+from cnna.dse.edition import Edition, cnna_edition
 from cnna.dse.jobs import Job, Result, check_tools
 from cnna.dse.workload import Net
 from cnna.errors import CnnaError
@@ -23,8 +23,10 @@ _CONNECT_S = 10
 class Workers:
     """`slots` jobs run at once. `share` hands a pickled graph to the executor, once."""
 
-    def __init__(self, executor: Executor, slots: int, share: Callable[[bytes], Any]) -> None:
-        self.slots = slots
+    def __init__(
+        self, executor: Executor, slots: int, edition: Edition, share: Callable[[bytes], Any]
+    ) -> None:
+        self.slots, self.edition = slots, edition
         self._executor, self._share = executor, share
         self._graphs: dict[tuple[str, bool], Any] = {}
 
@@ -32,22 +34,24 @@ class Workers:
         """The jobs are of one step and one network."""
         graph = pickle.dumps(None)
         if net:
-            key = (net.sha256, jobs[0].step != "estimate")
+            weights = jobs[0].step != "estimate"
+            key = (net.sha256, weights)
             if key not in self._graphs:
-                self._graphs[key] = self._share(net.pickled(weights=key[1]))
+                self._graphs[key] = self._share(net.pickled(weights=weights))
             graph = self._graphs[key]
-        return self._executor.submit(process.run_apart, pickle.dumps(list(jobs)), graph)
+        batch = pickle.dumps(list(jobs))
+        return self._executor.submit(process.run_apart, batch, graph, self.edition.cnna)
 
 
 @contextmanager
 def local(slots: int | None, until: str) -> Iterator[Workers]:
-    check_tools(until)
+    edition = check_tools(until)
     if slots is None:
         usable = getattr(os, "sched_getaffinity", None)
         slots = len(usable(0)) if usable else os.cpu_count() or 1
     executor = ThreadPoolExecutor(slots)
     try:
-        yield Workers(executor, slots, lambda graph: graph)
+        yield Workers(executor, slots, edition, lambda graph: graph)
     finally:
         executor.shutdown(wait=False, cancel_futures=True)
         process.stop_all()
@@ -80,22 +84,31 @@ def cluster(address: str, until: str) -> Iterator[Workers]:
         if not client.nthreads():
             print(f"Waiting for a worker to join {address}", file=sys.stderr)
             client.wait_for_workers(1)
-        _check_workers(client, until)
-        yield Workers(client.get_executor(pure=False), sum(client.nthreads().values()), share)
+        edition = _check_workers(client, until)
+        slots = sum(client.nthreads().values())
+        yield Workers(client.get_executor(pure=False), slots, edition, share)
 
 
-def _check_workers(client: Any, until: str) -> None:
-    for worker, answer in client.run(_examine, until, on_error="return").items():
+def _check_workers(client: Any, until: str) -> Edition:
+    """The edition that they all have. Only they need the tools."""
+    ours, editions = cnna_edition(), set()
+    for worker, answer in client.run(check_tools, until, on_error="return").items():
+        if isinstance(answer, OSError):  # a worker that is just going away is no reason to stop
+            continue
         if isinstance(answer, CnnaError):
             raise CnnaError(f"on the Dask worker {worker}, {answer}")
-        # A worker that is just going away is no reason to stop.
-        if answer != __version__ and not isinstance(answer, OSError):
+        if not isinstance(answer, Edition) or answer.cnna != ours:
             raise CnnaError(
-                f"the Dask worker {worker} does not have cnna {__version__} ({answer}). "
-                "Install it on the scheduler and on every worker."
+                f"the Dask worker {worker} does not have cnna {ours} ({answer}). "
+                "Install it from the same sources on the scheduler and on every worker."
             )
-
-
-def _examine(until: str) -> str:
-    check_tools(until)
-    return __version__
+        editions.add(answer)
+    if not editions:
+        raise CnnaError("no Dask worker answered. Start one, and give the same command again.")
+    if len(editions) > 1:
+        versions = " and ".join(sorted(str(edition.yosys) for edition in editions))
+        raise CnnaError(
+            f"the Dask workers have Yosys {versions}, whose figures do not compare. "
+            "Give them all the same one."
+        )
+    return editions.pop()

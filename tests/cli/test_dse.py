@@ -167,7 +167,7 @@ def test_a_folder_that_is_not_this_sweeps_is_left_alone(cli, net):
     for arguments in ([other, *FEW], [net, other, *FEW], [net, *FEW, "--board", "pynq-z1"]):
         assert "holds a different sweep" in cli("dse", *arguments, "-o", "out").refusal
     with FileLock("out/.cnna.lock"):
-        assert "at work in out" in cli("dse", net, *FEW, "-o", "out").refusal
+        assert "a sweep is running in out" in cli("dse", net, *FEW, "-o", "out").refusal
     assert contents("out") | {".cnna.lock": b""} == before | {".cnna.lock": b""}
 
     Path("out/sweep.json").write_text('{"format_version": 2}')

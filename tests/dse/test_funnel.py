@@ -5,6 +5,7 @@ from collections import defaultdict
 import pytest
 
 from cnna.dse import page, results
+from cnna.dse.edition import Edition
 from cnna.dse.funnel import MARGIN, Funnel
 from cnna.dse.plan import Plan
 from cnna.dse.points import Judge
@@ -39,7 +40,7 @@ def explore(net):
         judge, workloads = Judge(BOARD.chip, Plan(**plan)), {16: load_nets([str(net)])}
         points = make_points(BOARD, judge.plan, [16])
         Funnel(points, workloads, judge, measure).run()
-        summary = results.summarize(points, workloads, BOARD, judge)
+        summary = results.summarize(points, workloads, BOARD, judge, Edition("0.1", "0.2"))
         assert "".join(page.render(summary)).count("<svg") == 1 + bool(summary["best"])
         return summary, asked
 

@@ -5,6 +5,7 @@ import pytest
 
 from cnna.compiler.estimate import estimate_layers
 from cnna.dse import jobs, process
+from cnna.dse.edition import cnna_edition
 from cnna.dse.excerpt import excerpt
 from cnna.dse.jobs import Job
 from cnna.dse.workload import Net, load_nets
@@ -48,14 +49,15 @@ class Fatal:
 
 
 def test_a_crash_fails_only_its_jobs():
-    results = process.run_apart(pickle.dumps([Job("estimate", SMALL)] * 2), pickle.dumps(Fatal()))
+    batch = pickle.dumps([Job("estimate", SMALL)] * 2)
+    results = process.run_apart(batch, pickle.dumps(Fatal()), cnna_edition())
     assert results == [{"error": "its process ended by signal 9. Its last words were: alas"}] * 2
 
 
 def test_an_error_fails_only_its_job(net):
     (loaded,) = load_nets([str(net)])
-    batch = [Job("estimate", None), Job("estimate", SMALL)]
-    broken, good = process.run_apart(pickle.dumps(batch), loaded.pickled(weights=False))
+    batch = pickle.dumps([Job("estimate", None), Job("estimate", SMALL)])
+    broken, good = process.run_apart(batch, loaded.pickled(weights=False), cnna_edition())
     assert broken["error"].startswith("AttributeError")
     assert good["cycles"] > 0
 

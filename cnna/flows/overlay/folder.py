@@ -11,11 +11,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from cnna import __version__
 from cnna.atomic import replacing
 from cnna.errors import CnnaError
+from cnna.flows.locking import locked, unwritable
 from cnna.flows.overlay import shell
 from cnna.hardware import hls, rtl
 from cnna.hardware.boards import Board
@@ -27,7 +26,6 @@ MANIFEST_FORMAT = 1
 
 _SETTINGS = "scripts/settings.tcl"
 _MARK = b"# Written by `cnna build`"
-_LOCK = ".cnna.lock"
 # All that is written or replaced in the folder, here or by the Tcl.
 _OWN_NAMES = ("build.tcl", "scripts", "rtl", "hls", "work", "reports")
 _OUTPUTS = ("cnna.bit", "cnna.hwh", MANIFEST)
@@ -70,20 +68,13 @@ def prepared(
     if not os.fspath(folder):
         raise CnnaError("the output folder has no name. Give one, such as -o overlay.")
     path = Path(folder)
-    lock = FileLock(path / _LOCK)
     try:
         _check_is_free(path)
-        path.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise CnnaError(f"a build is running in {path}. Wait, or choose another folder.") from None
     except OSError as error:
-        raise _unwritable(path, error) from None
-    try:
+        raise unwritable(path, error) from None
+    with locked(path, "a build"):
         _write(path, files)
         yield path
-    finally:
-        lock.release()
 
 
 def _check_is_free(folder: Path) -> None:
@@ -108,11 +99,7 @@ def _write(folder: Path, files: Mapping[str, bytes]) -> None:
             with replacing(folder / name) as file:
                 file.write(files[name])
     except OSError as error:
-        raise _unwritable(folder, error) from None
-
-
-def _unwritable(folder: Path, error: OSError) -> CnnaError:
-    return CnnaError(f"cannot write in {folder}: {error.strerror or error}. Choose another place.")
+        raise unwritable(folder, error) from None
 
 
 def _files(board: Board, config: Config, core: str) -> dict[str, bytes]:

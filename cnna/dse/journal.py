@@ -1,0 +1,42 @@
+"""The measurements of a sweep that are done, so that it can resume or widen."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from cnna.dse.edition import Edition
+from cnna.dse.jobs import Result
+
+
+class Journal:
+    """A line for each result: what made it, its job's key, and the result.
+
+    Lines are only ever added, and only the edition that wrote one uses it. So a later cnna is free
+    to change keys and results. Failures are written too, but the next run tries them again.
+    """
+
+    def __init__(self, path: Path, edition: Edition) -> None:
+        self.results: dict[str, Result] = {}
+        self._path, self._edition = path, edition
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            for line in file:
+                with suppress(ValueError, TypeError):  # a kill can cut a line short
+                    maker, key, result = json.loads(line)
+                    if maker == self._maker(str(key)) and "error" not in result:
+                        self.results[key] = result
+
+    def record(self, results: Mapping[str, Result]) -> None:
+        self.results.update(results)
+        lines = (json.dumps([self._maker(key), key, result]) for key, result in results.items())
+        with open(self._path, "a", encoding="utf-8") as file:
+            # The line break comes first, to end a line that was cut short.
+            file.write("".join(f"\n{line}" for line in lines))
+
+    def _maker(self, key: str) -> str:
+        """A key starts with its job's step."""
+        if key.startswith("yosys "):
+            return f"{self._edition.cnna} with Yosys {self._edition.yosys}"
+        return self._edition.cnna
