@@ -1,0 +1,3 @@
+from tests.flows.overlay.amd import amd
+
+__all__ = ["amd"]

@@ -1,0 +1,155 @@
+"""The manual's examples run, and do what their pages say."""
+
+import csv
+import json
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cnna
+from cnna import cli
+from tests.manual import exemptions, stand_ins
+from tests.manual.pages import PAGES, ROOT, blocks
+from tests.manual.reader import PROGRAMS, Reader
+
+WITH_EXAMPLES = [page for page in PAGES if blocks(page)]
+USERS_PATH = os.environ["PATH"]
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text())
+
+
+def assert_a_cat_is_named(printed, label):
+    assert re.search(rf"score +cat\.jpg\n *[\d.]+ +{label}\n", printed)
+
+
+def assert_power_is_logged():
+    with open("power.csv", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert {(row["source"], row["power_w"]) for row in rows if row["power_w"]} == {("board", "4")}
+    assert Path("power.png").exists()
+
+
+def assert_the_winner_is_built():
+    built, best = read_json("overlay/cnna.json"), read_json("sweep/results.json")["best"]
+    assert built["config"] == best["config"] | {"clock_mhz": built["timed_clock_mhz"]}
+
+
+def readme(printed, variables):
+    assert "Source: rtl" in printed and "4.00 W" in printed
+    assert_a_cat_is_named(printed, "class 0")
+    assert_the_winner_is_built()
+    assert_power_is_logged()
+
+
+def export(printed, variables):
+    assert "agrees with onnxruntime" in printed and "agrees with Keras" in printed
+    assert_a_cat_is_named(printed, "cat")
+    assert re.search(r"[Tt]op-1\D+100", printed)
+    in_float = variables["model"](variables["x_test"])
+    for answers in (np.load("answers.npy"), cnna.load("out/net.cnna").predict(variables["x_test"])):
+        np.testing.assert_allclose(answers, in_float, atol=1e-3)
+    np.testing.assert_array_equal(variables["y_rtl"], variables["y"])
+    assert cnna.load("vgg16.cnna").preprocessing.channels == "bgr"
+
+
+def training(printed, variables):
+    assert "100.00%  the exported file, at q2.6" in printed and Path("net.curves.png").exists()
+    assert cnna.load("pets.cnna").labels == ("cat", "dog")
+    x = variables["x_test"]
+    np.testing.assert_array_equal(cnna.load("net.cnna").predict(x), variables["model"](x))
+
+
+def exploration(printed, variables):
+    assert "Source: estimate; 8x16" in printed and Path("sweep/report.html").exists()
+    assert_the_winner_is_built()
+    smallest = read_json("small/results.json")["best"]["config"]
+    assert (smallest["in_lanes"], smallest["out_lanes"], smallest["clock_mhz"]) == (4, 8, 100)
+
+
+def building(printed, variables):
+    for folder, board in (("overlay", "ultra96v2"), ("portable", "pynq-z2")):
+        assert read_json(f"{folder}/cnna.json")["board"] == board
+        assert Path(folder, "cnna.bit").exists() and Path(folder, "cnna.hwh").exists()
+
+
+def board(printed, variables):
+    assert "passed at" in printed and printed.count("Source: board") == 4
+    assert len(list(Path().glob("*.ipynb"))) == 3
+    assert_power_is_logged()
+
+
+def synthesis(printed, variables):
+    assert "Yosys" in printed and "It fits" in printed
+
+
+def hls(printed, variables):
+    assert "Source: csim; 8x16" in printed
+
+
+def verification(printed, variables):
+    assert "agree bit for bit: 1 sample " in printed
+
+
+def contributing(printed, variables):
+    assert "8x24 multipliers of 16 bits; DRAM of 1.2 GB/s" in printed
+
+
+CHECKS = {
+    "README.md": readme,
+    "docs/export.md": export,
+    "docs/training.md": training,
+    "docs/exploration.md": exploration,
+    "docs/building.md": building,
+    "docs/board.md": board,
+    "docs/synthesis.md": synthesis,
+    "docs/hls.md": hls,
+    "docs/verification.md": verification,
+    "docs/contributing.md": contributing,
+}
+
+
+@pytest.fixture(scope="module")
+def belongings(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("belongings")
+    shutil.copytree(ROOT / "models/demo", folder / "models/demo")
+    return folder, stand_ins.make(folder)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
+def test_a_reader_can_follow(page, belongings, amd, tmp_path, monkeypatch):
+    assert not exemptions.stale(), "a changed command might download, or run for hours"
+    folder, variables = belongings
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "reader"))
+    monkeypatch.setenv("PATH", os.pathsep.join([str(amd.programs), USERS_PATH]))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    reader = Reader(variables)
+    for block in blocks(page):
+        reader.follow(block)
+    if page in CHECKS:
+        CHECKS[page](reader.printed, reader.variables)
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
+def test_every_example_parses_and_is_run_or_exempt(page):
+    for block in blocks(page):
+        assert block.language in ("sh", "python", "toml")
+        if block.language == "python":
+            compile(block.text, page, "exec")
+        for command in block.commands if block.language == "sh" else ():
+            program, *arguments = shlex.split(command)
+            assert program in PROGRAMS or not exemptions.as_run(command), command
+            if program == "cnna":
+                cli._parser().parse_args(arguments)
+
+
+def test_no_exemption_or_check_is_stale():
+    assert not exemptions.stale()
+    assert set(CHECKS) <= set(WITH_EXAMPLES)
