@@ -1,7 +1,8 @@
 """cnna: an open CNN accelerator for Zynq FPGAs.
 
 `export` quantizes a model into a `Network`, `load` reads a saved one, and an `Accelerator` runs it.
-The package `train` trains a model in fixed point first.
+The package `train` trains a model in fixed point first. Only the names here and in `train` are
+public; the other modules may change in any release.
 """
 
 from __future__ import annotations
@@ -14,18 +15,32 @@ from cnna.errors import CnnaError
 if TYPE_CHECKING:
     from cnna import train
     from cnna.network import Network, load
-    from cnna.quantize import export
-    from cnna.runtime import Accelerator
+    from cnna.quantize import ExportWarning, export
+    from cnna.runtime import Accelerator, on_board
+    from cnna.toolchain.sources import demo_folder
 
 __version__ = "0.1.0"
-__all__ = ["Accelerator", "CnnaError", "Network", "export", "load", "train"]
+__all__ = [
+    "Accelerator",
+    "CnnaError",
+    "ExportWarning",
+    "Network",
+    "demo_folder",
+    "export",
+    "load",
+    "on_board",
+    "train",
+]
 
 # Imported on first use, so that a board never loads the exporter.
 _HOMES = {
     "Accelerator": "cnna.runtime",
+    "ExportWarning": "cnna.quantize",
     "Network": "cnna.network",
+    "demo_folder": "cnna.toolchain.sources",
     "export": "cnna.quantize",
     "load": "cnna.network",
+    "on_board": "cnna.runtime",
 }
 
 

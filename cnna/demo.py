@@ -13,7 +13,7 @@ from cnna.data import read_data_for
 from cnna.network import Network, load
 from cnna.quantize import export
 from cnna.runtime import Accelerator
-from cnna.toolchain.sources import shipped
+from cnna.toolchain.sources import demo_folder
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Outcome:
 
 
 def export_model(fmt: str = "q2.14") -> Network:
-    folder = shipped("models/demo")
+    folder = demo_folder()
     return export(
         folder / "fashion_vgg.onnx",
         folder / "calibration",
@@ -50,8 +50,8 @@ def export_model(fmt: str = "q2.14") -> Network:
 def run(**hardware: Any) -> Outcome:
     """Takes `Accelerator`'s hardware keywords. Without onnx, the shipped export stands in."""
     exported = find_spec("onnx") is not None
-    net = export_model() if exported else load(shipped("models/demo/fashion_vgg.cnna"))
-    data = read_data_for(net, shipped("models/demo/images"))
+    net = export_model() if exported else load(demo_folder() / "fashion_vgg.cnna")
+    data = read_data_for(net, demo_folder() / "images")
     x = data.array()
     with Accelerator(backend="rtl", **hardware) as accelerator:
         accelerator.load(net)

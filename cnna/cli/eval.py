@@ -8,7 +8,6 @@ from dataclasses import asdict
 from typing import Any
 
 from cnna.cli import options, text
-from cnna.cli.run import warn_of
 from cnna.data import measure_accuracy, read_data_for
 from cnna.network import load
 from cnna.progress import Progress
@@ -34,7 +33,7 @@ def execute(args: argparse.Namespace) -> dict[str, Any]:
         with Progress("eval", len(data), "samples") as progress:
             accuracy = measure_accuracy(net, data, accelerator.predict, progress.update)
         source = accelerator.backend
-    warn_of(net, data)
+    text.warn_of(net, data)
     return {"source": source, **asdict(accuracy)}
 
 

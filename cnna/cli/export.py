@@ -85,7 +85,7 @@ def execute(args: argparse.Namespace) -> dict[str, Any]:
         **quality,
         "output": args.output,
         "format": str(net.graph.format),
-        "macs": sum(map(net.graph.macs, net.graph.layers)),
+        "macs": net.graph.total_macs,
     }
 
 

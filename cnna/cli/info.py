@@ -36,7 +36,7 @@ def execute(args: argparse.Namespace) -> dict[str, Any]:
         "inputs": [{"name": port.name, "shape": port.shape} for port in graph.inputs],
         "outputs": [{"name": port.name, "shape": port.shape} for port in graph.outputs],
         "weights": sum(layer["weights"] for layer in layers),
-        "macs": sum(layer["macs"] for layer in layers),
+        "macs": graph.total_macs,
         "layers": layers,
         "preprocessing": net.preprocessing and asdict(net.preprocessing),
         "labels": net.labels,

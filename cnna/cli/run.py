@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import math
 import zipfile
 from collections.abc import Iterator
 from typing import Any
@@ -13,13 +12,11 @@ import numpy as np
 from cnna.atomic import replacing
 from cnna.cli import options, text
 from cnna.data import Dataset, read_data_for
-from cnna.data.scores import Scoring
+from cnna.data.scores import Scoring, gives_scores
 from cnna.errors import CnnaError
 from cnna.network import Network, load
 from cnna.progress import Progress
 from cnna.runtime import Accelerator
-
-_BEST = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +48,7 @@ def execute(args: argparse.Namespace) -> dict[str, Any]:
                 "one. Give -o a name that ends in .npz."
             )
     data = read_data_for(net, args.inputs)
-    warn_of(net, data)
+    text.warn_of(net, data)
     with options.accelerator(args, net) as accelerator:
         outputs, report = _predict(accelerator, data, args.batch)
     if args.output is not None:
@@ -79,12 +76,6 @@ def render(result: dict[str, Any]) -> Iterator[str]:
         yield f"\nRan {samples}. Add -o to save the answers."
 
 
-def warn_of(net: Network, data: Dataset) -> None:
-    text.warn(data.notes)
-    if net.provenance.get("timing_only"):
-        text.warn(["The network has random weights or no calibration: it is fit for timing only."])
-
-
 def _predict(
     accelerator: Accelerator, data: Dataset, batch: int
 ) -> tuple[list[np.ndarray], dict[str, Any]]:
@@ -102,26 +93,16 @@ def _predict(
 
 def _predictions(net: Network, data: Dataset, output: np.ndarray) -> list[dict[str, Any]]:
     """The best classes of each image file, if the output is one score a class."""
-    classes = math.prod(output.shape[1:])
-    if not (data.names and data.preprocessing) or classes not in (1, *output.shape[1:]):
+    if not (data.names and data.preprocessing and gives_scores(net.graph.outputs[0])):
         return []
-    labels = net.labels or [f"class {number}" for number in range(classes)]
-    threshold = Scoring.of(net.graph.layers, net.graph.outputs[0], "").threshold
-
-    def best(scores: np.ndarray) -> list[tuple[int, str, float]]:
-        if threshold is None:
-            order = np.argsort(-scores, kind="stable")[:_BEST].tolist()
-            return [(number, labels[number], float(scores[number])) for number in order]
-        if len(labels) == 2:
-            number = int(scores[0] > threshold)
-            return [(number, labels[number], float(scores[0]))]
-        # Without two classes' names, a single score may as well be a measurement.
-        return [(0, net.labels[0] if net.labels else "output", float(scores[0]))]
-
+    scoring = Scoring.of(net.graph.layers, net.graph.outputs[0], "")
     keys = ("class", "label", "score")
     return [
-        {"input": name, "top": [dict(zip(keys, one, strict=True)) for one in best(scores)]}
-        for name, scores in zip(data.names, output.reshape(-1, classes), strict=True)
+        {
+            "input": name,
+            "top": [dict(zip(keys, one, strict=True)) for one in scoring.best(scores, net.labels)],
+        }
+        for name, scores in zip(data.names, output, strict=True)
     ]
 
 

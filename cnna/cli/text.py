@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from cnna.data import Dataset
+from cnna.network import Network
 from cnna.runtime import display
 
 
@@ -37,6 +39,12 @@ def counted(number: int, noun: str) -> str:
 def warn(notes: Iterable[str]) -> None:
     for note in notes:
         print(f"warning: {printable(note)}", file=sys.stderr)
+
+
+def warn_of(net: Network, data: Dataset) -> None:
+    warn(data.notes)
+    if net.provenance.get("timing_only"):
+        warn(["The network has random weights or no calibration: it is fit for timing only."])
 
 
 def report(run: dict[str, Any]) -> Iterator[str]:

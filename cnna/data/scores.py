@@ -13,6 +13,12 @@ from cnna.errors import CnnaError
 from cnna.network.graph import Port
 from cnna.network.layers import Layer
 
+_BEST = 5
+
+
+def gives_scores(output: Port) -> bool:
+    return math.prod(output.shape) in (1, *output.shape)
+
 
 @dataclass(frozen=True)
 class Scoring:
@@ -28,7 +34,7 @@ class Scoring:
         if count == 1:
             last = next((layer.op for layer in layers if layer.output == output.tensor), None)
             return cls(2, 0.5 if last == "sigmoid" else 0.0)
-        if count not in output.shape:
+        if not gives_scores(output):
             raise CnnaError(
                 "a classifier gives one score for each class, but the model's output has the "
                 f"shape {output.shape}. {mend}"
@@ -47,3 +53,15 @@ class Scoring:
         first = outputs[0] if isinstance(outputs, list) else outputs
         rows = first.reshape(len(first), -1)
         return rows if self.threshold is None else np.insert(rows, 0, self.threshold, axis=1)
+
+    def best(
+        self, output: np.ndarray, labels: Sequence[str] | None
+    ) -> list[tuple[int, str, float]]:
+        """The number, name and score of one sample's best few classes."""
+        scores = output.ravel()
+        if self.threshold is None:
+            order = np.argsort(-scores, kind="stable")[:_BEST].tolist()
+            return [(n, labels[n] if labels else f"class {n}", float(scores[n])) for n in order]
+        # Without two classes' names, a single score may as well be a measurement.
+        number = int(len(labels or ()) == 2 and scores[0] > self.threshold)
+        return [(number, labels[number] if labels else "output", float(scores[0]))]

@@ -58,3 +58,7 @@ class Graph:
             return 0
         _, rows, columns = self.tensors[layer.output].shape
         return layer.weights.size * rows * columns
+
+    @property
+    def total_macs(self) -> int:
+        return sum(map(self.macs, self.layers))

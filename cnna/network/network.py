@@ -96,7 +96,7 @@ class Network:
         inputs, outputs = (
             ", ".join(str(port.shape) for port in ports) for ports in (graph.inputs, graph.outputs)
         )
-        macs = sum(map(graph.macs, graph.layers))
+        macs = graph.total_macs
         layers = "1 layer" if len(graph.layers) == 1 else f"{len(graph.layers)} layers"
         return f"<Network {graph.format}: {inputs} -> {outputs}, {layers}, {macs:,} MACs>"
 

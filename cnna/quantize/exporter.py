@@ -135,7 +135,7 @@ def _check_import(imported: Imported, samples: Samples, notes: list[str]) -> dic
 
 
 def _affordable(graph: Graph) -> int:
-    macs = sum(map(graph.macs, graph.layers))
+    macs = graph.total_macs
     return max(min(_MEASURED_SAMPLES, _MEASURED_MACS // max(macs, 1)), 1)
 
 

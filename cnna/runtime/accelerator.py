@@ -207,8 +207,7 @@ class Accelerator:
             self.predict(batches[number % len(batches)])
             return self._driver.times.waiting if self._driver else 0.0
 
-        macs = sum(map(network.graph.macs, network.graph.layers))
-        simulated = self._backend in _SIMULATORS
+        simulated, macs = self._backend in _SIMULATORS, network.graph.total_macs
         job = benchmark.Job(self._backend, simulated, batch, macs, run, lambda: self.report)
         return benchmark.measure(job, seconds, self._meter(meter), log, plot)
 

@@ -16,3 +16,8 @@ def shipped(name: str) -> Path:
     if not path.exists():
         raise CnnaError(f"this copy of cnna lacks {path}. Install it again from a clone.")
     return path
+
+
+def demo_folder() -> Path:
+    """Holds a small network to try, as `fashion_vgg.cnna` and `.onnx`, and its `images/`."""
+    return shipped("models/demo")

@@ -16,7 +16,7 @@ from cnna.network.fixed import Format
 from tests.random_networks import Builder, random_network
 
 # Users keep their files, so this one and its answers are never made again.
-VERSION_1 = Path(__file__).parent / "fixtures" / "version1.cnna"
+VERSION_1 = Path(__file__).parent.parent / "stored" / "version1" / "version1.cnna"
 
 
 @pytest.fixture

@@ -74,7 +74,7 @@ def measure(board, accelerator, small, monkeypatch, tmp_path):
 def test_a_known_trace(board, measure, small, tmp_path):
     board.write_file("rails/INT.power", 150_000)  # which the 5V rail feeds
     result = measure(lambda watts: board.write_file("rails/5V.power", microwatts(watts)))
-    gops = 2 * sum(map(small[0].graph.macs, small[0].graph.layers)) / RUN_S / 1e9
+    gops = 2 * small[0].graph.total_macs / RUN_S / 1e9
     assert (result.source, result.rails, result.samples) == ("board", ["5V"], 16)
     assert (result.readings, result.failed_readings) == (len(TRACE), 1)
     assert (result.latency_s, result.fps, result.gops) == pytest.approx((RUN_S, 2, gops))
