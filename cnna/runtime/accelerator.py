@@ -56,7 +56,7 @@ class Accelerator:
 
     On a board the bitstream decides the hardware. Elsewhere it is the default of `board` for the
     network's word size, changed by the TOML file `config` and then by `overrides`, such as
-    {"in_lanes": 8}.
+    {"in_lanes": 8}. Without `board`, it is the one that the file names, or else the Ultra96-V2.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class Accelerator:
         bitstream: Place | None = None,
         *,
         backend: str | None = None,
-        board: Place = boards.DEFAULT_BOARD,
+        board: Place | None = None,
         config: Place | None = None,
         overrides: Mapping[str, Any] | None = None,
     ) -> None:
@@ -75,7 +75,8 @@ class Accelerator:
             raise CnnaError(f"cnna has no backend {backend!r}. Use {', '.join(_BACKENDS)}.")
         if bitstream is not None and self._backend != "board":
             raise CnnaError(f"the backend {backend} runs no bitstream. Leave one of the two out.")
-        boards.load(board)
+        if board is not None:
+            boards.load(board)
         self._settings = (board, config, overrides)
         self._board: device.Board | None = None
         self._driver: Driver | None = None

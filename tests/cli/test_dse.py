@@ -63,6 +63,15 @@ def test_the_winner_carries_its_board(cli, net):
     assert "xc7z020" in Path("overlay/scripts/settings.tcl").read_text()
 
 
+def test_python_takes_the_board_from_the_file_too(net):
+    Path("mine.toml").write_text('board = "pynq-z2"')
+    for board, mhz in ((None, 125), ("ultra96v2", 250)):
+        with cnna.Accelerator(board=board, config="mine.toml") as accelerator:
+            accelerator.load(net)
+            accelerator.predict(np.zeros((3, 12, 12)))
+            assert accelerator.report.config.clock_mhz == mhz
+
+
 def test_a_board_file_moves_with_the_sweep(cli, net):
     Path("project").mkdir()
     Path("project/mine.toml").write_text('like = "pynq-z2"\nchip.dsp = 100')
