@@ -17,7 +17,6 @@ from cnna import demo
 from cnna.data import read_data_for
 from cnna.flows.synthesis import RESOURCES, synthesize
 from cnna.hardware import boards
-from cnna.toolchain.sources import shipped
 
 FORMATS = {16: "q2.14", 8: "q2.6"}
 
@@ -25,7 +24,7 @@ FORMATS = {16: "q2.14", 8: "q2.6"}
 def demo_cycles(board: str, fmt: str) -> int | None:
     """None if the RTL differs from the reference."""
     net = demo.export_model(fmt)
-    x = read_data_for(net, shipped("models/demo/images")).array(4)
+    x = read_data_for(net, cnna.demo_folder() / "images").array(4)
     with cnna.Accelerator(backend="rtl", board=board) as accelerator:
         accelerator.load(net)
         exact = np.array_equal(accelerator.predict(x), net.predict(x))

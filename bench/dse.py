@@ -22,9 +22,8 @@ import cnna
 from cnna.dse.jobs import Job, perform
 from cnna.dse.points import describe
 from cnna.hardware.config import Config
-from cnna.toolchain.sources import shipped
 
-NET = shipped("models/demo") / "fashion_vgg.cnna"
+NET = cnna.demo_folder() / "fashion_vgg.cnna"
 # Under the limit, three shapes have as many multipliers, so that the winner is not obvious.
 SMALL_SPACE = (
     *("--set=in_lanes=2,4,8", "--set=out_lanes=8,16,32", "--limit=dsp=80", "--set=axi_bits=64"),
