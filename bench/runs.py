@@ -20,12 +20,20 @@ from cnna.toolchain import cache
 
 CALIBRATION_PHOTOS = slice(0, None, 25)
 _SIMULATORS = {"csim": csim.library, "rtl": verilated.library}
-_photos = lru_cache(pretrained.photos)
+
+
+@lru_cache
+def _images() -> np.ndarray:
+    """The photos, or else noise: no cycle depends on the data."""
+    if pretrained.PHOTOS.exists():
+        return pretrained.photos()[0]
+    shape = (200, *pretrained.PREPROCESSING.shape)
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
 
 
 @lru_cache(1)
 def exported(model: str, fmt: str, folder: Path) -> Network:
-    return cnna.export(pretrained.MODELS[model](folder), _photos()[0][CALIBRATION_PHOTOS], fmt)
+    return cnna.export(pretrained.MODELS[model](folder), _images()[CALIBRATION_PHOTOS], fmt)
 
 
 def run(
@@ -36,7 +44,7 @@ def run(
     pool_mib: float | None = None,
     **overrides: float,
 ) -> dict[str, Any]:
-    """The report of one batch of photos, and whether the answers were `exact`. With paging it also
+    """The report of one batch of images, and whether the answers were `exact`. With paging it also
     has `latencies_s`, by the rate at which the host copies.
 
     It runs again after any change to the simulator, the configuration or the instructions.
@@ -46,7 +54,7 @@ def run(
         program = accelerator._driver.program
 
         def measure(folder: Path) -> None:
-            x = _photos()[0][1 : 1 + batch]
+            x = _images()[1 : 1 + batch]
             with mock.patch.object(Counters, "add", autospec=True, side_effect=Counters.add) as add:
                 exact = np.array_equal(accelerator.predict(x), net.predict(x))
             starts = [call.args[-1] for call in add.call_args_list]

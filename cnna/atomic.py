@@ -1,19 +1,22 @@
-"""Writing a file so that a failure leaves the earlier one whole."""
+"""Writing a file so that nothing is lost: no input, and after a failure not the earlier one."""
 
 from __future__ import annotations
 
 import os
 import secrets
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from cnna.errors import CnnaError
 
+_Path = str | os.PathLike[str]
+
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(path: _Path) -> Iterator[BinaryIO]:
     """Open a new file that takes the place of `path` when the block ends without an error."""
     target = Path(os.path.realpath(path))
     partial = target.parent / f".{target.name[:64]}.{secrets.token_hex(4)}.partial"
@@ -29,3 +32,20 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def check_output(path: _Path, inputs: Iterable[_Path | None], flag: str = "-o") -> None:
+    """Refuse a place that cannot take the result, before the work and not after it."""
+    path = os.fspath(path)
+    if not os.path.basename(path) or (os.path.exists(path) and not os.path.isfile(path)):
+        raise CnnaError(
+            f"cannot write {path!r}: it is not a plain file. Give {flag} a file's name."
+        )
+    if os.path.exists(path):
+        for source in filter(None, inputs):
+            if os.path.exists(source) and os.path.samefile(path, source):
+                raise CnnaError(f"{path} is an input of this command. Give {flag} another name.")
+    try:
+        tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
+    except OSError as error:
+        raise CnnaError(f"cannot write {path}: {error.strerror}. Choose another place.") from None

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import os
 from collections.abc import Iterator
 from typing import Any
 
+from cnna.atomic import check_output
 from cnna.cli import options, text
 from cnna.network import load
 from cnna.runtime import benchmark, display, meters
@@ -47,7 +47,7 @@ def execute(args: argparse.Namespace) -> dict[str, Any]:
     read = [args.net, args.config, args.bitstream, args.sensor, *args.inputs]
     for flag, path in (("--log", args.log), ("--plot", benchmark.plot_path(args.log, args.plot))):
         if path is not None:
-            options.check_output(os.fspath(path), read, flag)
+            check_output(path, read, flag)
     meter = args.sensor if args.meter is None else meters.command(args.meter)
     with options.accelerator(args, net) as accelerator:
         result = accelerator.benchmark(

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> dict[str, Any]:
-    board, config = options.board_and_config(args, options.word_bits(args))
+    board, config = options.core_to_make(args)
     result = {"output": args.output, "built": not args.scripts_only}
     if not args.scripts_only:
         return result | overlay.build(args.output, board, config, args.core, progress=_show)

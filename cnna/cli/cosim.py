@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from cnna.atomic import check_output
 from cnna.cli import options, text
 from cnna.data import read_data_for
 from cnna.errors import CnnaError
@@ -37,7 +38,7 @@ def execute(args: argparse.Namespace) -> dict[str, Any]:
     if args.waves is not None:
         if not args.waves.lower().endswith(".vcd"):
             raise CnnaError(f"{args.waves!r} is no name for a waveform. End it in .vcd.")
-        options.check_output(args.waves, [args.net, args.config, *args.inputs])
+        check_output(args.waves, [args.net, args.config, *args.inputs])
     config = resolve(net.graph.format.word_bits, **options.hardware(args))
     data = read_data_for(net, args.inputs)
     text.warn(data.notes)

@@ -97,5 +97,5 @@ def render(result: dict[str, Any]) -> Iterator[str]:
     if result["best"]:
         yield tables.verdict(result)
         best = shlex.quote(os.path.join(result["output"], "best.toml"))
-        yield f"To use it, give any command: --config {text.printable(best)}"
+        yield f"To build it: cnna build --config {text.printable(best)} -o overlay"
     yield f"The report is {text.printable(os.path.join(result['output'], 'report.html'))}."

@@ -8,7 +8,8 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from cnna.cli import options, text
+from cnna.atomic import check_output
+from cnna.cli import text
 from cnna.network import preprocessing
 
 
@@ -72,7 +73,7 @@ def model_options(args: argparse.Namespace) -> dict[str, Any]:
 def execute(args: argparse.Namespace) -> dict[str, Any]:
     from cnna.quantize import ExportWarning, export
 
-    options.check_output(args.output, model_files(args))
+    check_output(args.output, model_files(args))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ExportWarning)  # printed below, from the provenance
         net = export(args.model, **model_options(args))

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import argparse
-import os
 import signal
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -70,8 +68,16 @@ def add_word_size(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def word_bits(args: argparse.Namespace) -> int | None:
-    return None if args.format is None else Format.parse(args.format).word_bits
+def core_to_make(args: argparse.Namespace) -> tuple[boards.Board, Config]:
+    """What `add_word_size` and `add_hardware` collected."""
+    bits = None if args.format is None else Format.parse(args.format).word_bits
+    board, config = board_and_config(args, bits)
+    if bits and bits != config.word_bits:
+        raise CnnaError(
+            f"--format {args.format} asks for a core of {bits} bits, but --config or --set has "
+            f"word_bits = {config.word_bits}. Leave one out; the wider core runs both formats."
+        )
+    return board, config
 
 
 def add_board(group: argparse._ArgumentGroup) -> None:
@@ -109,22 +115,6 @@ def board_and_config(args: argparse.Namespace, bits: int | None) -> tuple[boards
     """What `add_hardware` collected, for a network with words of `bits`, or for none."""
     chosen = hardware(args)
     return boards.load(chosen["board"]), settings.resolve(bits, **chosen)
-
-
-def check_output(path: str, inputs: Iterable[str | None], flag: str = "-o") -> None:
-    """Refuse a place that cannot take the result, before the work and not after it."""
-    if not os.path.basename(path) or (os.path.exists(path) and not os.path.isfile(path)):
-        raise CnnaError(
-            f"cannot write {path!r}: it is not a plain file. Give {flag} a file's name."
-        )
-    if os.path.exists(path):
-        for source in filter(None, inputs):
-            if os.path.exists(source) and os.path.samefile(path, source):
-                raise CnnaError(f"{path} is an input of this command. Give {flag} another name.")
-    try:
-        tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
-    except OSError as error:
-        raise CnnaError(f"cannot write {path}: {error.strerror}. Choose another place.") from None
 
 
 def key_and_value(text: str) -> tuple[str, str]:

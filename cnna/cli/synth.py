@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> dict[str, Any]:
-    board, config = options.board_and_config(args, options.word_bits(args))
+    board, config = options.core_to_make(args)
     result = synthesize(config)
     lacking = result.lacking(board.chip)
     return {

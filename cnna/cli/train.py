@@ -7,7 +7,8 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from cnna.cli import export, options, text
+from cnna.atomic import check_output
+from cnna.cli import export, text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,10 +60,10 @@ def execute(args: argparse.Namespace) -> dict[str, Any]:
     from cnna.train.job import beside, fit
 
     inputs = [*export.model_files(args), args.data, args.test]
-    options.check_output(args.output, inputs)
+    check_output(args.output, inputs)
     checkpoint, plot = beside(args.output)
     for path in (checkpoint, plot):
-        options.check_output(str(path), inputs)
+        check_output(path, inputs)
     keys = ("epochs", "epoch_size", "batch_size", "learning_rate", "validation", "freeze", "seed")
     given = {key: getattr(args, key) for key in keys if getattr(args, key) is not None}
     with warnings.catch_warnings():

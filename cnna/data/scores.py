@@ -62,6 +62,8 @@ class Scoring:
         if self.threshold is None:
             order = np.argsort(-scores, kind="stable")[:_BEST].tolist()
             return [(n, labels[n] if labels else f"class {n}", float(scores[n])) for n in order]
-        # Without two classes' names, a single score may as well be a measurement.
-        number = int(len(labels or ()) == 2 and scores[0] > self.threshold)
-        return [(number, labels[number] if labels else "output", float(scores[0]))]
+        score, number = float(scores[0]), int(scores[0] > self.threshold)
+        if labels is None or len(labels) != 2:  # then it may as well be a measurement
+            return [(number, labels[0] if labels else "output", score)]
+        # The output is the score of class 1. Mirrored at the threshold, it is that of class 0.
+        return [(number, labels[number], score if number else 2 * self.threshold - score)]

@@ -36,8 +36,8 @@ def resolve(
         raise CnnaError(f"there is no core with {bits}-bit words. Use 16 or 8 bits.")
     if word_bits and bits < word_bits:
         raise CnnaError(
-            f"word_bits is set to {bits}, but the network's format needs {word_bits}. Leave it "
-            "out, or use a narrower format, such as --format q2.6."
+            f"word_bits is set to {bits}, but the network's format needs {word_bits}. Leave it out "
+            "of --config and --set, or use a network of a narrower format, such as q2.6."
         )
     # All at once, since settings that suit each other may not suit the defaults one by one.
     resolved = replace(target.defaults[bits], **changes)
@@ -49,6 +49,14 @@ def gather(
     board: Place | None, config: Place | None, overrides: Mapping[str, Any] | None
 ) -> tuple[Place, dict[str, Any]]:
     """Which board is meant, and all the changes to its default."""
+    for name, place in (("board", board), ("config", config)):
+        if not isinstance(place, str | os.PathLike | None):
+            raise CnnaError(
+                f"{name} takes a file's name, not a {type(place).__name__}. "
+                'Give single settings as overrides={"in_lanes": 8}.'
+            )
+    if not isinstance(overrides, Mapping | None):
+        raise CnnaError(f'overrides is {overrides!r}. Give a dict, such as {{"in_lanes": 8}}.')
     board, document = read_file(config, board)
     try:
         changes = settings_from(document)

@@ -113,6 +113,12 @@ def checked_provenance(
     imported: Imported, samples: Samples, notes: list[str], *, timing_only: bool
 ) -> dict[str, Any]:
     """Check the import against its source, and record that. `notes` become the warnings."""
+    steps = samples.preprocessing
+    if imported.preprocessing == "raw" and steps and steps.scale != 1:
+        notes.append(
+            "The model rescales pixels of 0 to 255 itself, so this preprocessing scales them "
+            "twice. Unless it was trained that way, use --preprocess raw."
+        )
     return {
         **imported.provenance,
         "cnna": __version__,

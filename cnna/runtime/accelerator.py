@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -14,11 +15,12 @@ from weakref import WeakSet
 
 import numpy as np
 
+from cnna.atomic import check_output
 from cnna.compiler.layout import ceil_div
 from cnna.errors import CnnaError
 from cnna.hardware import boards
 from cnna.hardware.config import Config
-from cnna.hardware.settings import resolve
+from cnna.hardware.settings import gather, resolve
 from cnna.network import Network, load
 from cnna.network.reference import blocks
 from cnna.progress import Progress
@@ -47,6 +49,7 @@ class _Loaded:
     config: Config
     batch: int
     paging: pool.Paging | None
+    file: Place | None
 
 
 class Accelerator:
@@ -75,9 +78,14 @@ class Accelerator:
             raise CnnaError(f"cnna has no backend {backend!r}. Use {', '.join(_BACKENDS)}.")
         if bitstream is not None and self._backend != "board":
             raise CnnaError(f"the backend {backend} runs no bitstream. Leave one of the two out.")
-        if board is not None:
-            boards.load(board)
-        self._settings = (board, config, overrides)
+        if self._backend == "board" and (config or overrides):
+            system.require_environment()
+            raise CnnaError(
+                "on a board the bitstream decides the hardware, and no setting changes it. "
+                "Leave --config and --set out, or use another backend."
+            )
+        self._target, self._changes = gather(board, config, overrides)
+        boards.load(self._target)
         self._board: device.Board | None = None
         self._driver: Driver | None = None
         self._loaded: _Loaded | None = None
@@ -87,11 +95,6 @@ class Accelerator:
 
     def _open_board(self, bitstream: Place | None) -> None:
         system.require_environment()
-        if any(self._settings[1:]):
-            raise CnnaError(
-                "on a board the bitstream decides the hardware, and no setting changes it. "
-                "Leave --config and --set out, or use another backend."
-            )
         files = overlay.read(bitstream)
         for earlier in list(_ON_THE_BOARD):  # as when a notebook's cell is run again
             earlier.close()
@@ -142,24 +145,25 @@ class Accelerator:
             raise CnnaError(f"a batch of {batch!r} is not possible. Use 1 to {MAX_BATCH}.")
         if pool_mib is not None and not (isinstance(pool_mib, Real) and 0 < pool_mib < 1 << 20):
             raise CnnaError(f"a pool of {pool_mib!r} MiB is not possible. Give one such as 128.")
+        file = None
         if not isinstance(network, Network):
-            network = load(network)
+            network, file = load(network), os.path.abspath(network)
         config = self._prepare_core(network)
         self._loaded = self._report = paging = None
-        limits = [] if pool_mib is None else [math.ceil(pool_mib * MIB)]
-        limits += [self._board.pool_bytes] if self._board else []
+        limits = [] if pool_mib is None else [pool.Limit(math.ceil(pool_mib * MIB), chosen=True)]
+        limits += [pool.Limit(self._board.pool_bytes, chosen=False)] if self._board else []
         if self._driver and limits:
             paging = pool.load_within(self._driver, network.graph, int(batch), min(limits))
         elif self._driver:
             self._driver.load(network.graph, batch=int(batch))
-        self._loaded = _Loaded(network, config, int(batch), paging)
+        self._loaded = _Loaded(network, config, int(batch), paging, file)
 
     def _prepare_core(self, network: Network) -> Config:
         if self._backend == "board":
             if self._driver is None:
                 raise _closed()
             return self._driver.config
-        config = resolve(network.graph.format.word_bits, *self._settings)
+        config = resolve(network.graph.format.word_bits, self._target, overrides=self._changes)
         if self._backend in _SIMULATORS and not (self._driver and self._driver.config == config):
             self.close()
             self._driver = Driver(Simulator(_SIMULATORS[self._backend](config), config), config)
@@ -203,6 +207,9 @@ class Accelerator:
         loaded = self._require_network()
         network, batch = loaded.network, loaded.batch
         batches = inputs.benchmark_batches(network, x, batch)
+        for name, path in (("log", log), ("plot", benchmark.plot_path(log, plot))):
+            if path is not None and os.path.isfile(path):
+                check_output(path, [loaded.file, *inputs.files(network, x)], f"the {name}")
 
         def run(number: int) -> float:
             self.predict(batches[number % len(batches)])

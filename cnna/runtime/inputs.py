@@ -19,11 +19,21 @@ _BENCHMARK_SAMPLES = 16  # about this many take turns, since power depends on th
 
 def by_name(network: Network, x: Any, most: int | None = None) -> Samples:
     """`x` is what `Network.predict` takes, or paths, of whose samples `most` are read."""
-    paths = x if isinstance(x, list | tuple) and len(x) else [x]
-    if all(isinstance(path, str | os.PathLike) for path in paths):
+    if paths := _paths(x):
         x = read_data_for(network, paths).array(most)
     ports = network.graph.inputs
     return dict(zip((port.name for port in ports), samples_by_port(x, ports), strict=True))
+
+
+def files(network: Network, x: Any) -> list[Any]:
+    """Those that `by_name` may read."""
+    paths = _paths(x)
+    return [*paths, *(read_data_for(network, paths).names or ())] if paths else []
+
+
+def _paths(x: Any) -> list[Any]:
+    listed = list(x) if isinstance(x, list | tuple) else [x]
+    return listed if all(isinstance(item, str | os.PathLike) for item in listed) else []
 
 
 def count(x: Mapping[str, np.ndarray]) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cnna.compiler import Program, compile_graph, paging
 from cnna.errors import CnnaError
@@ -15,6 +16,13 @@ from cnna.runtime.driver import Driver
 _USABLE = 15 / 16  # the display, USB and Wi-Fi take from the same pool
 _RETREAT = 7 / 8  # of the last plan, when the pool does not give what it should
 _ADVISED_STEP_MIB = 32
+
+
+class Limit(NamedTuple):
+    """The pool's size in bytes, and whether the user chose it or the board has no more."""
+
+    size: int
+    chosen: bool
 
 
 @dataclass(frozen=True)
@@ -30,14 +38,14 @@ class Paging:
     copy_s: float | None = None
 
 
-def load_within(driver: Driver, graph: Graph, batch: int, pool: int) -> Paging | None:
-    """Keeps as many weights in `pool` bytes as the device will give room for.
+def load_within(driver: Driver, graph: Graph, batch: int, pool: Limit) -> Paging | None:
+    """Keeps as many weights in the pool as the device will give room for.
 
     The size of its free part is no guide: Linux lends the pool out, and takes it back on demand.
     """
     driver.unload()
     whole = compile_graph(graph, driver.config, batch=batch)
-    budget = int(pool * _USABLE)
+    budget = int(pool.size * _USABLE)
     if whole.footprint <= budget and _installs(driver, whole):
         return None
     compiled: dict[int, Program] = {}
@@ -54,7 +62,7 @@ def load_within(driver: Driver, graph: Graph, batch: int, pool: int) -> Paging |
     if not program.fetches:
         return None
     return Paging(
-        pool_bytes=pool,
+        pool_bytes=pool.size,
         used_bytes=program.footprint,
         needed_bytes=whole.footprint,
         copied_bytes=sum(program.pages[fetch.page].size for fetch in program.fetches),
@@ -71,23 +79,23 @@ def _installs(driver: Driver, program: Program) -> bool:
     return True
 
 
-def _too_large(least: Program, whole: Program, pool: int) -> CnnaError:
-    would_fit = least.footprint <= pool * _USABLE
+def _too_large(least: Program, whole: Program, pool: Limit) -> CnnaError:
+    would_fit = least.footprint <= pool.size * _USABLE
     return PoolExhausted(
         f"the network needs {mebibytes(min(least.footprint, whole.footprint))} of contiguous "
-        f"memory even with its weights paged, and the pool of {mebibytes(pool)} has no "
+        f"memory even with its weights paged, and the pool of {mebibytes(pool.size)} has no "
         f"{'such room free' if would_fit else 'room for that'}. "
         + ("Use a smaller batch, or a larger pool. " if least.batch > 1 else "")
         + _mend(whole.footprint, pool)
     )
 
 
-def _mend(needed: int, pool: int) -> str:
-    steps = math.ceil(max(needed / _USABLE, pool + 1) / MIB / _ADVISED_STEP_MIB)
-    advice = (
-        f"add cma={steps * _ADVISED_STEP_MIB}M to the kernel's command line, as docs/board.md "
-        "shows, and reboot."
-    )
-    if needed <= pool * _USABLE:
+def _mend(needed: int, pool: Limit) -> str:
+    steps = math.ceil(max(needed / _USABLE, pool.size + 1) / MIB / _ADVISED_STEP_MIB)
+    mib = steps * _ADVISED_STEP_MIB
+    advice = f"add cma={mib}M to the kernel's command line, as docs/board.md shows, and reboot."
+    if needed <= pool.size * _USABLE:
         return f"Other programs hold or have split up the pool: close them, or {advice}"
+    if pool.chosen:
+        advice = f"raise --pool or pool_mib to {mib}. Where a board's own pool is smaller, {advice}"
     return f"To hold all the weights, {advice}"

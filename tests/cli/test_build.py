@@ -168,3 +168,10 @@ def test_bad_arguments(cli, tmp_path, monkeypatch, args, message):
     (tmp_path / "file").touch()
     assert message in cli("build", "--scripts-only", *args).refusal
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def test_a_format_that_the_settings_contradict_is_refused(cli, folder):
+    args = ["build", "--scripts-only", "-o", folder, "--format"]
+    assert "core of 8 bits" in cli(*args, "q2.6", "--set", "word_bits=16").refusal
+    assert "needs 16" in cli(*args, "q2.14", "--set", "word_bits=8").refusal
+    assert not folder.exists()

@@ -153,3 +153,9 @@ def test_set_reaches_the_rtl(cli):
     usual, slower = cli(*args).json, cli(*args, "--set", "dram_gbps=0.5").json
     assert slower["cycles"] > usual["cycles"]
     assert slower["predictions"] == usual["predictions"]
+
+
+def test_run_writes_over_no_image_of_a_folder(cli, tmp_path):
+    image = min(shutil.copytree(IMAGES / "bag", tmp_path / "bags").iterdir())
+    assert "is an input" in cli("run", NET, image.parent, "-o", image).refusal
+    assert image.read_bytes() == (IMAGES / "bag" / image.name).read_bytes()

@@ -50,7 +50,7 @@ def test_the_files_agree_and_the_winner_is_a_configuration(cli, net):
     again = cli("estimate", net, "--config", "out/best.toml", "--json").json
     assert (again["config"], again["cycles"]) == (best["config"], best["cycles"])
     alone = cli("dse", net, "--until", "estimate", "--config", "out/best.toml", "-o", "out").out
-    assert "give any command: --config out/best.toml" in alone
+    assert "cnna build --config out/best.toml" in alone
     assert json.loads(Path("out/results.json").read_text())["best"]["config"] == best["config"]
 
 

@@ -261,3 +261,13 @@ def test_keras_applications(name):
     assert net.provenance["check"]["snr_db"] > FLOAT_DB
     assert net.provenance["quality"]["snr_db"] > REQUIRED_DB
     assert host_ops(net) <= {"hard_swish", "multiply"}
+
+
+def test_scaling_pixels_twice_gets_a_warning():
+    model = keras.Sequential(
+        [keras.Input((6, 6, 3)), layers.Rescaling(1 / 255), layers.Conv2D(2, 3)]
+    )
+    pixels = np.random.default_rng(0).integers(256, size=(4, 6, 6, 3), dtype=np.uint8)
+    with pytest.warns(cnna.ExportWarning, match="scales them twice"):
+        cnna.export(model, pixels, preprocessing="unit")
+    assert not cnna.export(model, pixels).provenance["warnings"]

@@ -31,7 +31,7 @@ LEFT_OUT = {
     "make demo": "tests/test_wheel.py runs `cnna demo` from a fresh install",
     "make test": "it is what runs this",
     "source .venv/bin/activate": "the tests run in that environment",
-    "pip install '.[all]'": "`make test` has installed it",
+    "pip install -e '.[all]'": "`make test` has installed it",
     "import numpy as np\nimport torch\n": "PyTorch is a download of several GB",
     "cnna train zoo:vgg16 --random-weights": "it needs Fashion-MNIST, and 17 minutes",
     "cnna synth --format q2.6": "Yosys takes minutes, and no other test needs an 8-bit synthesis",

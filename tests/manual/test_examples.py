@@ -43,7 +43,7 @@ def assert_the_winner_is_built():
 
 def readme(printed, variables):
     assert "Source: rtl" in printed and "4.000 W" in printed
-    assert_a_cat_is_named(printed, "class 0")
+    assert_a_cat_is_named(printed, "cat")
     assert_the_winner_is_built()
     assert_power_is_logged()
 

@@ -1,3 +1,4 @@
+import shutil
 import sys
 from dataclasses import replace
 from functools import reduce
@@ -135,3 +136,34 @@ def test_jupyter_gets_tables_in_which_names_stay_text(accelerator, classifier):
         page = shown._repr_html_()
         assert "<table>" in page and "&lt;b&gt;" in page and "<b>" not in page
     assert "data:image/png" in result._repr_html_()
+
+
+def test_a_benchmark_writes_over_none_of_its_inputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(cnna.demo_folder() / "fashion_vgg.cnna", "net.cnna")
+    shutil.copytree(cnna.demo_folder() / "images" / "bag", "bags")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    with cnna.Accelerator() as accelerator:
+        accelerator.load("net.cnna")
+        for x, log in (
+            ("bags/00018.png", "bags/00018.csv"),  # its plot would be the photo
+            ("bags", "bags/00018.csv"),
+            (None, "net.cnna"),
+        ):
+            with pytest.raises(cnna.CnnaError, match="is an input"):
+                accelerator.benchmark(x, seconds=0.01, log=log)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"config": {"in_lanes": 8}}, "not a dict. Give single settings as overrides"),
+        ({"board": 96}, "board takes"),
+        ({"overrides": ["in_lanes=8"]}, "Give a dict"),
+        ({"config": "absent.toml"}, "cannot read absent.toml"),
+    ],
+)
+def test_bad_settings_are_refused_at_once(settings, message):
+    with pytest.raises(cnna.CnnaError, match=message):
+        cnna.Accelerator(**settings)

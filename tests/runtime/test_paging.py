@@ -61,7 +61,7 @@ def test_random_networks_with_every_page_in_one_frame_or_in_four(name, seed):
 def test_the_pool_is_kept_to_and_the_traffic_is_the_drams(classifier, library, pool_kib, batch):
     net, x = classifier
     with driver_for(CONFIGS["4x8"], library) as driver:
-        costs = pool.load_within(driver, net.graph, batch, pool_kib * KIB)
+        costs = pool.load_within(driver, net.graph, batch, pool.Limit(pool_kib * KIB, chosen=False))
         taken = sum(-(-len(array) // 4096) * 4096 for array in driver.device._mapped.values())
         assert taken == costs.used_bytes < pool_kib * KIB < costs.needed_bytes
         assert costs.used_bytes > 0.8 * pool_kib * KIB
@@ -75,7 +75,7 @@ def test_the_pool_is_kept_to_and_the_traffic_is_the_drams(classifier, library, p
 def test_pages_are_copied_while_the_core_works_and_never_into_a_frame_in_use(classifier):
     net, x = classifier
     with driver_for(CONFIGS["4x8"], csim.library) as driver:
-        pool.load_within(driver, net.graph, 1, 128 * KIB)
+        pool.load_within(driver, net.graph, 1, pool.Limit(128 * KIB, chosen=False))
         program = driver.program
         assert all(fetch.after < fetch.before - 1 for fetch in program.fetches)
         hasty = [replace(fetch, after=fetch.after - 1) for fetch in program.fetches]
@@ -87,7 +87,7 @@ def test_a_convolution_whose_tiles_read_more_pages_than_there_are_frames():
     b = Builder(0, (16, 9, 9), samples=1)
     net, x = b.finish(b.conv(b.input, 96, Window((5, 5), pads=(2, 2, 2, 2))))
     with driver_for(CONFIGS["4x8"], csim.library) as driver:
-        pool.load_within(driver, net.graph, 1, 96 * KIB)
+        pool.load_within(driver, net.graph, 1, pool.Limit(96 * KIB, chosen=False))
         assert len(driver.program.fetches) > len(driver.program.pages)
         assert_same(driver, net, x)
 
@@ -100,7 +100,7 @@ def test_a_simulator_reports_what_paging_costs_the_core(classifier):
             accelerator.load(net, pool_mib=pool_mib)
             np.testing.assert_array_equal(accelerator.predict(x), net.predict(x))
             reports.append(accelerator.report)
-        with pytest.raises(cnna.CnnaError, match="no room for that.*cma=32M"):
+        with pytest.raises(cnna.CnnaError, match="no room for that.*raise --pool.* to 32"):
             accelerator.load(net, pool_mib=0.01)
     unlimited, roomy, small = reports
     assert unlimited == roomy and roomy.paging is None

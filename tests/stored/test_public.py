@@ -2,6 +2,7 @@
 
 import argparse
 import inspect
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,11 @@ DEMO = cnna.demo_folder()
 METHODS = {
     "Accelerator": ("load", "predict", "benchmark", "close"),
     "Network": ("predict", "save"),
+}
+ATTRIBUTES = {
+    "Accelerator": "backend report",
+    "Network": "labels preprocessing provenance",
+    "train.QuantizedModel": "integers to_network",
 }
 # Their keys are users' words, or differ with the input.
 OPEN_TABLES = ("provenance", "limits", "networks", "lacking", "cycles_by_source")
@@ -55,6 +61,10 @@ def python_names():
     for kind, names in METHODS.items():
         for name in names:
             yield from arguments(f"cnna.{kind}.{name}", getattr(getattr(cnna, kind), name))
+    for kind, names in ATTRIBUTES.items():
+        found = attrgetter(kind)(cnna)
+        has = {*dir(found), *getattr(found, "__annotations__", ())}
+        yield from (f"cnna.{kind}.{name}" for name in names.split() if name in has)
 
 
 def flags():
@@ -83,6 +93,7 @@ def assert_listed(found, start):
     assert not set(found) - listed, "add these to public.txt, if they are to stay for good"
 
 
+@pytest.mark.slow
 def test_python_names():
     assert_listed([*python_names()], "cnna.")
 
