@@ -2,8 +2,7 @@
 
     python -m bench.performance [--folder DIR]
 
-The first time takes over an hour on one core; after that, only the runs that have changed.
-Exits with status 1 if an answer differs from the reference's.
+Runs are kept in the cache. Exits with status 1 if an answer differs from the reference's.
 """
 
 from __future__ import annotations
