@@ -72,7 +72,7 @@ def test_the_driver_compiles_for_the_circuit_that_the_core_reports(driver):
 
 @pytest.mark.parametrize(
     ("constant", "value", "message"),
-    [("IDENTITY", 7, "not a cnna core"), ("VERSION", 0, "Update cnna")],
+    [("MAGIC", 7, "not a cnna core"), ("VERSION", 0, "Update cnna")],
 )
 def test_a_foreign_core_is_refused(driver, monkeypatch, constant, value, message):
     monkeypatch.setattr(isa, constant, value)
