@@ -12,11 +12,11 @@ from typing import BinaryIO
 
 from cnna.errors import CnnaError
 
-_Path = str | os.PathLike[str]
+Place = str | os.PathLike[str]
 
 
 @contextmanager
-def replacing(path: _Path) -> Iterator[BinaryIO]:
+def replacing(path: Place) -> Iterator[BinaryIO]:
     """Open a new file that takes the place of `path` when the block ends without an error."""
     target = Path(os.path.realpath(path))
     partial = target.parent / f".{target.name[:64]}.{secrets.token_hex(4)}.partial"
@@ -34,7 +34,7 @@ def replacing(path: _Path) -> Iterator[BinaryIO]:
             partial.unlink()
 
 
-def check_output(path: _Path, inputs: Iterable[_Path | None], flag: str = "-o") -> None:
+def check_output(path: Place, inputs: Iterable[Place | None], flag: str = "-o") -> None:
     """Refuse a place that cannot take the result, before the work and not after it."""
     path = os.fspath(path)
     if not os.path.basename(path) or (os.path.exists(path) and not os.path.isfile(path)):

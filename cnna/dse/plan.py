@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from cnna.atomic import Place
 from cnna.errors import CnnaError
 from cnna.flows.synthesis import RESOURCES
 from cnna.hardware import boards, toml_files
 from cnna.hardware.config import Config
-from cnna.hardware.settings import Place, read_file
+from cnna.hardware.settings import read_file
 from cnna.hardware.values import settings_from
 
 LEVELS = ("estimate", "csim", "rtl")

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from cnna.atomic import replacing
+from cnna.atomic import Place, replacing
 from cnna.dse import folder, page
 from cnna.dse.edition import Edition
 from cnna.dse.plan import LEVELS
@@ -19,7 +19,7 @@ from cnna.dse.timing import estimate_report
 from cnna.dse.workload import Net
 from cnna.flows.synthesis import RESOURCES
 from cnna.hardware.boards import Board
-from cnna.hardware.settings import Place, as_toml
+from cnna.hardware.settings import as_toml
 
 
 def summarize(

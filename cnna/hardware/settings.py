@@ -10,12 +10,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from cnna.atomic import Place
 from cnna.errors import CnnaError
 from cnna.hardware import boards, toml_files
 from cnna.hardware.config import Config
 from cnna.hardware.values import settings_from
-
-Place = str | os.PathLike[str]
 
 
 def resolve(

@@ -5,14 +5,13 @@ from __future__ import annotations
 import hashlib
 import io
 import json
-import os
 import zipfile
 import zlib
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from cnna.atomic import replacing
+from cnna.atomic import Place, replacing
 from cnna.errors import CnnaError
 from cnna.network.limits import MAX_WEIGHT_BYTES
 
@@ -26,18 +25,16 @@ _READ_BYTES = 1 << 20
 # RuntimeError is how zipfile refuses encryption, and how json refuses deep nesting.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
 
-Path = str | os.PathLike[str]
-
 
 class _Damage(Exception):
     """What is wrong with the file's contents."""
 
 
-def damaged(path: Path, reason: object) -> CnnaError:
+def damaged(path: Place, reason: object) -> CnnaError:
     return CnnaError(f"{path} is damaged or altered ({reason}). Copy it again, or export it anew.")
 
 
-def write(path: Path, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+def write(path: Place, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     """The same contents always give the same bytes."""
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         hashes = {
@@ -54,7 +51,7 @@ def write(path: Path, description: dict[str, Any], arrays: dict[str, np.ndarray]
         _write_member(archive, _MANIFEST_HASH, digest.encode())
 
 
-def read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read(path: Place) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The manifest and the arrays by member name, once every hash has matched."""
     try:
         with open(path, "rb") as file:
@@ -91,7 +88,7 @@ def _write_member(archive: zipfile.ZipFile, name: str, *parts: bytes | memoryvie
     return digest.hexdigest()
 
 
-def _read_file(path: Path, file: BinaryIO) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def _read_file(path: Place, file: BinaryIO) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     foreign = CnnaError(f"{path} is not a .cnna file. Make one from a model with `cnna export`.")
     start = file.read(4)
     if not start:
@@ -114,7 +111,7 @@ def _read_file(path: Path, file: BinaryIO) -> tuple[dict[str, Any], dict[str, np
         raise damaged(path, error) from None
 
 
-def _check_version(path: Path, manifest: Any) -> None:
+def _check_version(path: Place, manifest: Any) -> None:
     version = manifest.get("format_version") if isinstance(manifest, dict) else None
     if not isinstance(version, int) or version < 1:
         raise _Damage("its manifest has no format version")

@@ -15,7 +15,7 @@ from weakref import WeakSet
 
 import numpy as np
 
-from cnna.atomic import check_output
+from cnna.atomic import Place, check_output
 from cnna.compiler.layout import ceil_div
 from cnna.errors import CnnaError
 from cnna.hardware import boards
@@ -25,7 +25,7 @@ from cnna.network import Network, load
 from cnna.network.reference import blocks
 from cnna.progress import Progress
 from cnna.runtime import benchmark, csim, inputs, meters, pool, verilated
-from cnna.runtime.benchmark import Benchmark, Place
+from cnna.runtime.benchmark import Benchmark
 from cnna.runtime.board import device, overlay, sensors, system
 from cnna.runtime.counters import Counters
 from cnna.runtime.display import MIB
@@ -207,9 +207,12 @@ class Accelerator:
         loaded = self._require_network()
         network, batch = loaded.network, loaded.batch
         batches = inputs.benchmark_batches(network, x, batch)
-        for name, path in (("log", log), ("plot", benchmark.plot_path(log, plot))):
-            if path is not None and os.path.isfile(path):
-                check_output(path, [loaded.file, *inputs.files(network, x)], f"the {name}")
+        outputs = {"the log": log, "the plot": benchmark.plot_path(log, plot)}
+        at_risk = {what: path for what, path in outputs.items() if path and os.path.isfile(path)}
+        if at_risk:
+            read = [loaded.file, *inputs.files(network, x)]
+            for what, path in at_risk.items():
+                check_output(path, read, what)
 
         def run(number: int) -> float:
             self.predict(batches[number % len(batches)])

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cnna.atomic import replacing
+from cnna.atomic import Place, replacing
 from cnna.errors import CnnaError
 from cnna.progress import Progress
 from cnna.runtime import display, plot
@@ -22,7 +22,6 @@ from cnna.runtime.meters import Meter
 from cnna.runtime.power import Reading, Recorder, mean_watts
 from cnna.runtime.report import Report
 
-Place = str | os.PathLike[str]
 SECONDS = 10.0
 _IDLE_SHARE, _LONGEST_IDLE_S = 0.25, 5.0
 _PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cnna.atomic import Place
 from cnna.data import read_data
 from cnna.data.labels import label_names
 from cnna.data.scores import Scoring
@@ -36,7 +37,6 @@ from cnna.train.start import Recipe, build, require_tensorflow
 if TYPE_CHECKING:
     from cnna.train.model import QuantizedModel
 
-Place = str | os.PathLike[str]
 EPOCHS, BATCH_SIZE = 5, 64
 FINE_TUNING_RATE, COARSE_RATE, FRESH_RATE = 3e-4, 1.5e-3, 2e-3
 _COARSE_BITS = 5  # with so few levels, a weight must move far before its rounded value does
