@@ -30,10 +30,10 @@ def circuit(*sizes: int, **features: int) -> Config:
 FITTED = [
     circuit(16, 4, 4, 64, 1024, 32, 16, pairing=1, pumping=1, weight_ports=2, activation_uram=1),
     circuit(16, 2, 4, 16, 512, 32, 16),
-    circuit(16, 4, 20, 32, 256, 64, 8),
+    circuit(16, 4, 20, 32, 256, 64, 8, gating=0),
     circuit(16, 8, 8, 384, 1024, 128, 16, pairing=1),
     circuit(16, 8, 8, 12, 96, 32, 4, pumping=1),
-    circuit(8, 16, 16, 2, 16, 256, 64, products_per_dsp=2),
+    circuit(8, 16, 16, 2, 16, 256, 64, products_per_dsp=2, gating=0),
     circuit(8, 4, 24, 20, 512, 32, 16, products_per_dsp=2, pumping=1),
     circuit(8, 8, 16, 96, 2048, 64, 16, pairing=1, pumping=1, weight_ports=2),
 ]

@@ -42,7 +42,8 @@ void core(uint64_t program, uint32_t length, uint32_t& status,
   CNNA_SLOTS(typename S::AccumulatorSlot, accumulators, kArrayLatency + S::kCascadeLatency);
   CNNA_STREAM(Order<Box>, operand_boxes, 2, 1);
   CNNA_STREAM(typename S::MapBeat, operands, S::kMapDepth, kReadLatency);
-  CNNA_STREAM(typename S::MapBeat, results, S::kMapDepth, kDrainLatency);
+  CNNA_STREAM(typename S::MapBeat, results, S::kMapDepth,
+              kDrainLatency + S::kGating * kGatingLatency);
 
   CNNA_PROCESS(read_program<S>(program_port, program, length, instructions));
   CNNA_PROCESS(dispatch<S>(instructions, length, weight_boxes, blocks, map_boxes, loads, computes,

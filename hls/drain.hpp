@@ -1,13 +1,14 @@
-// STORE: finished accumulators, rescaled and pooled, as beats for the writer.
+// STORE: finished accumulators, rescaled, gated and pooled, as beats for the writer.
 #pragma once
 
+#include "gate.hpp"
 #include "loops.hpp"
 #include "movers.hpp"
 
 namespace cnna {
 
-// Asks for what the drain reads from DRAM, in the order of use: for each plane its channel
-// records, then its residual if there is one.
+// Asks for what the drain reads from DRAM, in the order of use: a table if the STORE loads
+// one, and for each plane its channel records, then its residual if there is one.
 template <class S>
 void list_operands(Queue<Store>& stores, Queue<Box>& boxes) {
   for (Order<Store> order = stores.read(); !order.ends; order = stores.read()) {
@@ -16,6 +17,9 @@ void list_operands(Queue<Store>& stores, Queue<Box>& boxes) {
       continue;
     }
     const Store& store = order.work;
+    if (S::kGating && store.load_table) {
+      boxes.write(Order<Box>::of(row(store.segments, kTableSegments / S::kBeatSegments)));
+    }
     Box channels = row(store.channels, S::kChannelBeats);
     Box residual = box_of<S>(store.residual, store);
     residual.planes_m1 = 0;
@@ -30,18 +34,21 @@ void list_operands(Queue<Store>& stores, Queue<Box>& boxes) {
   boxes.write(Order<Box>::end());
 }
 
-// Rescale.apply of cnna/network/fixed.py: round to nearest, ties upwards, then saturate.
+// Rescale.apply of cnna/graph/fixed.py: round to nearest, ties upwards, then saturate.
 template <class S>
 typename S::Value rescale(typename S::Sum sum, typename S::Value residual, const Channel& channel,
-                          typename S::Value low, typename S::Value high) {
+                          Gate gate, const Table& table, typename S::Value low,
+                          typename S::Value high) {
   HLS_PRAGMA(inline)
   const Int<S::kWordBits + 25> weighted =
       Int<S::kWordBits + 25>(residual) * Int<25>(channel.residual_multiplier);
   const Int<S::kSumBits> total =
       wrap<S::kSumBits>(sum + typename S::Sum(channel.bias) + typename S::Sum(weighted));
-  const Int<16> gain = total < 0 ? channel.negative_multiplier : channel.multiplier;
+  const bool gated = S::kGating && gate != Gate::kNone;
+  const Int<16> gain = total < 0 && !gated ? channel.negative_multiplier : channel.multiplier;
   Int<64> result = Int<64>(total) * gain;
   if (channel.shift != 0) result = ((result >> (channel.shift - 1)) + 1) >> 1;
+  if (gated) result = through_gate(result, Int<16>(residual), channel, gate, table);
   return result < low ? low : result > high ? high : typename S::Value(result);
 }
 
@@ -69,6 +76,7 @@ void read_channels(Stream<typename S::MapBeat>& operands, Channel (&channels)[S:
 template <class S>
 void drain_plane(const Store& store, const typename S::AccumulatorSlot& slot, uint16_t start,
                  int first_lane, const Channel (&channels)[S::kInLanes],
+                 const Table (&tables)[S::kMapLanes],
                  Stream<typename S::MapBeat>& operands, Stream<typename S::MapBeat>& results) {
   HLS_PRAGMA(inline)
   enum Level { kPoolColumn, kPoolRow, kPart, kColumn, kRow, kLevels };
@@ -89,7 +97,8 @@ void drain_plane(const Store& store, const typename S::AccumulatorSlot& slot, ui
     for (int l = 0; l < S::kMapLanes; ++l) {
       const int lane = nest.at[kPart] * S::kMapLanes + l;
       const typename S::Value value =
-          rescale<S>(sums.lane[first + lane], residual.lane[l], channels[lane], low, high);
+          rescale<S>(sums.lane[first + lane], residual.lane[l], channels[lane], Gate(store.gate),
+                     tables[l], low, high);
       if (starts_window || value > maxima.lane[l]) maxima.lane[l] = value;
     }
     advanced = nest.step();
@@ -105,10 +114,13 @@ void drain(Queue<Store>& stores, Slots<typename S::AccumulatorSlot>& slots,
            Stream<typename S::MapBeat>& operands, Stream<typename S::MapBeat>& results) {
   Channel channels[S::kInLanes];
   HLS_PRAGMA(array_partition variable=channels complete)
+  Table tables[S::kMapLanes];  // a copy for each lane, since all are read at once
+  HLS_PRAGMA(array_partition variable=tables complete dim=1)
   uint8_t taken = 0;
   Order<Store> order = stores.read();
   for (; !order.ends; order = stores.read(), ++taken) {
     const Store& store = order.work;
+    if (S::kGating && store.load_table) read_table<S>(operands, tables);
     read_channels<S>(operands, channels);  // while the array is still at work
     ReadLock<typename S::AccumulatorSlot> lock(slots);
     const typename S::AccumulatorSlot& slot = lock;
@@ -116,7 +128,7 @@ void drain(Queue<Store>& stores, Slots<typename S::AccumulatorSlot>& slots,
     int first_lane = 0;
     for (uint32_t plane = 0; plane <= store.planes_m1; ++plane) {
       if (plane != 0) read_channels<S>(operands, channels);
-      drain_plane<S>(store, slot, group, first_lane, channels, operands, results);
+      drain_plane<S>(store, slot, group, first_lane, channels, tables, operands, results);
       first_lane += S::kInLanes;
       if (store.narrow || first_lane == S::kOutLanes) {
         first_lane = 0;

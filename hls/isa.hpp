@@ -11,6 +11,10 @@ constexpr int kAddressBits = 40;
 constexpr int kMinBlockCycles = 5;
 constexpr int kMagic = 1634627171;
 constexpr int kVersion = 2;
+constexpr int kWideBits = 25;
+constexpr int kProductShift = 18;
+constexpr int kTableSegments = 512;
+constexpr int kFractionBits = 10;
 constexpr int kQueueDepth = 16;
 constexpr int kFetchFifoBeats = 32;
 constexpr int kFetchBurstBeats = 16;
@@ -24,6 +28,7 @@ constexpr int kArrayLatency = 7;
 constexpr int kPairingLatency = 3;
 constexpr int kPumpingLatency = 1;
 constexpr int kDrainLatency = 15;
+constexpr int kGatingLatency = 12;
 
 using Instruction = Packed<kInstructionBytes>;
 
@@ -38,6 +43,14 @@ enum class Opcode : uint32_t {
 enum class Capability : uint32_t {
   kCounters = 0x1,
   kBusErrors = 0x2,
+  kGating = 0x4,
+};
+
+enum class Gate : uint32_t {
+  kNone = 0x0,
+  kGated = 0x1,
+  kDirect = 0x2,
+  kProduct = 0x3,
 };
 
 enum class Register : uint32_t {
@@ -178,6 +191,9 @@ struct Store {
   uint16_t group_step;
   int16_t low;
   int16_t high;
+  uint8_t gate;
+  bool load_table;
+  uint64_t segments;
 
   static Store decode(const Packed<kBytes>& bits) {
     HLS_PRAGMA(inline)
@@ -200,6 +216,9 @@ struct Store {
         uint16_t(bits.get<368, 16>()),
         int16_t(bits.get_signed<384, 16>()),
         int16_t(bits.get_signed<400, 16>()),
+        uint8_t(bits.get<416, 2>()),
+        bool(bits.get<418, 1>()),
+        uint64_t(bits.get<448, 64>()),
     };
   }
 };
@@ -241,6 +260,7 @@ struct Channel {
   int16_t negative_multiplier;
   uint8_t shift;
   int32_t residual_multiplier;
+  uint8_t exponent;
 
   static Channel decode(const Packed<kBytes>& bits) {
     HLS_PRAGMA(inline)
@@ -250,6 +270,21 @@ struct Channel {
         int16_t(bits.get_signed<64, 16>()),
         uint8_t(bits.get<80, 6>()),
         int32_t(bits.get_signed<86, 25>()),
+        uint8_t(bits.get<111, 3>()),
+    };
+  }
+};
+
+struct Segment {
+  static constexpr int kBytes = 4;
+  int16_t value;
+  int16_t slope;
+
+  static Segment decode(const Packed<kBytes>& bits) {
+    HLS_PRAGMA(inline)
+    return {
+        int16_t(bits.get_signed<0, 16>()),
+        int16_t(bits.get_signed<16, 13>()),
     };
   }
 };

@@ -41,11 +41,13 @@ template <int WordBits,           // in a value: 8 or 16
           int ProductsPerDsp,     // 2 needs 8-bit words and a DSP48E2
           int Pairing,            // 1: a multiplier serves two rows
           int Pumping,            // 1: two pixels a cycle; with one clock, twice the multipliers
-          int WeightPorts>        // that read weights side by side
+          int WeightPorts,        // that read weights side by side
+          int Gating>             // 1: the drain has tables and products
 struct Shape {
   static constexpr int kWordBits = WordBits, kInLanes = InLanes, kOutLanes = OutLanes;
   static constexpr int kProductsPerDsp = ProductsPerDsp;
   static constexpr int kPairing = Pairing, kPixels = 1 + Pumping, kWeightPorts = WeightPorts;
+  static constexpr bool kGating = Gating;
   static constexpr int kSumBits = WordBits > 8 ? 48 : 32;
   static constexpr int kSlotWords = ActivationKib * 1024 * 8 / (2 * InLanes * WordBits);
   static constexpr int kAccumulatorWords = (AccumulatorPixels + kPixels - 1) / kPixels;
@@ -57,6 +59,7 @@ struct Shape {
   static constexpr int kPortLanes = kWeightBits / WordBits, kStripLanes = WeightPorts * kPortLanes;
   static constexpr int kInstructionBeats = kInstructionBytes * 8 / AxiBits;
   static constexpr int kChannelBeats = InLanes * Channel::kBytes * 8 / kMapBits;  // of a plane
+  static constexpr int kBeatSegments = kMapBits / 8 / Segment::kBytes;
   static constexpr int kBurstBeats = BurstBeats;
   static constexpr int kProgramBurstBeats =
       BurstBeats < kFetchBurstBeats ? BurstBeats : kFetchBurstBeats;
@@ -84,7 +87,8 @@ struct Shape {
   using AccumulatorSlot = Wide<Totals>[kAccumulatorWords];
 
   static Identity identity() {
-    return {kMagic, kVersion, kCapabilities, WordBits, InLanes, OutLanes, ActivationKib,
+    constexpr uint32_t kAll = kCapabilities | Gating * uint32_t(Capability::kGating);
+    return {kMagic, kVersion, kAll, WordBits, InLanes, OutLanes, ActivationKib,
             AccumulatorPixels, AxiBits, BurstBeats, Pairing, Pumping, WeightPorts - 1};
   }
 };
@@ -94,9 +98,9 @@ struct Shape {
 using Configured =
     Shape<CNNA_WORD_BITS, CNNA_IN_LANES, CNNA_OUT_LANES, CNNA_ACTIVATION_KIB,
           CNNA_ACCUMULATOR_PIXELS, CNNA_AXI_BITS, CNNA_BURST_BEATS, CNNA_PRODUCTS_PER_DSP,
-          CNNA_PAIRING, CNNA_PUMPING, CNNA_WEIGHT_PORTS>;
+          CNNA_PAIRING, CNNA_PUMPING, CNNA_WEIGHT_PORTS, CNNA_GATING>;
 #else
-using Configured = Shape<16, 16, 16, 256, 512, 128, 16, 1, 0, 0, 1>;
+using Configured = Shape<16, 16, 16, 256, 512, 128, 16, 1, 0, 0, 1, 1>;
 #endif
 
 // An entry of a unit's queue: work, a fence, or the end of the program.

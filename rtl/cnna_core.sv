@@ -19,6 +19,7 @@ module cnna_core
     parameter int Pumping           = 0,
     parameter int WeightPorts       = 1,
     parameter int ActivationUram    = 0,
+    parameter int Gating            = 1,
     // As Config.map_port_bits and Config.weight_port_bits have them.
     localparam int MapBits = common_beat(AxiBits, InLanes * WordBits),
     localparam int WeightBits = common_beat(AxiBits, OutLanes * WordBits / WeightPorts)
@@ -153,7 +154,7 @@ module cnna_core
   localparam identity_t Identity = '{
       magic: Magic,
       version: Version,
-      capabilities: Capabilities,
+      capabilities: HasCounters | HasBusErrors | Gating * HasGating,
       word_bits: WordBits,
       in_lanes: InLanes,
       out_lanes: OutLanes,
@@ -297,7 +298,9 @@ module cnna_core
 
   assign fetched_store = instruction[$bits(store_t)-1:0];
 
-  cnna_operands #(.InLanes(InLanes), .WordBits(WordBits), .DataBits(MapBits)) u_operand_boxes (
+  cnna_operands #(
+      .InLanes(InLanes), .WordBits(WordBits), .DataBits(MapBits), .Gating(Gating)
+  ) u_operand_boxes (
       .clk_i(aclk), .rst_i(rst), .fence_passed_i(fence_passed),
       .push_i(push.operands), .store_i(fetched_store), .room_o(room.operands),
       .box_valid_o(operands_box_valid), .box_o(operands_box), .box_done_i(operands_box_done)
@@ -313,7 +316,7 @@ module cnna_core
 
   cnna_drain #(
       .WordBits(WordBits), .SumBits(SumBits), .InLanes(InLanes), .OutLanes(OutLanes),
-      .AccumulatorPixels(AccumulatorPixels), .DataBits(MapBits)
+      .AccumulatorPixels(AccumulatorPixels), .DataBits(MapBits), .Gating(Gating)
   ) u_drain (
       .clk_i(aclk), .rst_i(rst),
       .push_i(push.drain), .store_i(fetched_store), .room_o(room.drain),

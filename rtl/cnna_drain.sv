@@ -1,7 +1,8 @@
-// Turns a finished accumulator slot into beats for the store unit: rescale, then pool. It has
-// as many lanes as a beat holds. For each plane it first takes the channel records from the
-// operand stream. A read is issued only when its residual is there and its result has a place
-// in the store unit's FIFO, so the pipeline never stalls.
+// Turns a finished accumulator slot into beats for the store unit: rescale, gate, then pool. It has
+// as many lanes as a beat holds. From the operand stream it first takes a table, if the STORE loads
+// one, and then each plane's channel records before that plane. A read is issued only when its
+// residual is there and its result has a place in the store unit's FIFO, so the pipeline never
+// stalls.
 module cnna_drain
   import cnna_pkg::*;
   import cnna_types_pkg::*;
@@ -12,6 +13,7 @@ module cnna_drain
     parameter int OutLanes          = 16,
     parameter int AccumulatorPixels = 512,
     parameter int DataBits          = 128,
+    parameter int Gating            = 1,
     localparam int IndexBits = $clog2(AccumulatorPixels)
 ) (
     input  logic                 clk_i,
@@ -39,16 +41,23 @@ module cnna_drain
   localparam int RecordWords = ChannelBits / WordBits;
   localparam int PartBits = index_bits(Parts);
   localparam int SliceBits = index_bits(Slices);
-  // From issue: the RAM's index, its two stages, and cnna_rescale from its cycle 1 to its cycle 9.
+  localparam int SegmentBits = $clog2(TableSegments);
+  localparam int BeatSegments = DataBits / SegmentRecordBits;
+  // From issue: the RAM's index and its two stages, and then the cycles that cnna_rescale and
+  // cnna_gate state.
   localparam int ToTotalsCycles = 3;
-  localparam int ToLimitsCycles = ToTotalsCycles + 8;
+  localparam int ToChannelCycles = ToTotalsCycles - 1;
+  localparam int RescaleCycles = 10;
+  localparam int ToTableCycles = ToChannelCycles + RescaleCycles + 4;
+  localparam int ToLimitsCycles = ToChannelCycles + RescaleCycles + Gating * 12 - 1;
 
-  typedef enum logic [1:0] {Idle, Channels, Pixels} state_e;
+  typedef enum logic [1:0] {Idle, Table, Channels, Pixels} state_e;
   state_e state_q;
 
   store_t store;
   logic valid, has_slot, slot_q, takes_channel, issue, ends_window, ends_plane, last_plane, pop;
-  logic starts_window_q, ends_channels;
+  logic starts_window_q, ends_channels, takes_segment, ends_beat;
+  logic [SegmentBits-1:0] segment_q;
   logic [4:0] at_end;
   logic [PartBits-1:0] part_q;
   logic [SliceBits-1:0] first_slice_q;
@@ -85,6 +94,8 @@ module cnna_drain
       })
   );
 
+  assign takes_segment = Gating != 0 && state_q == Table && operand_valid_i;
+  assign ends_beat = &(segment_q | ~SegmentBits'(BeatSegments - 1));
   assign takes_channel = state_q == Channels && operand_valid_i;
   assign ends_channels = takes_channel && record_word_q[RecordWords-1]
       && part_q == PartBits'(Parts - 1);
@@ -93,16 +104,20 @@ module cnna_drain
   assign ends_window = &at_end[1:0];
   assign ends_plane = issue && &at_end;
   assign pop = ends_plane && last_plane;
-  assign operand_pop_o = takes_channel || (issue && store.add_residual);
+  assign operand_pop_o = (takes_segment && ends_beat) || takes_channel
+      || (issue && store.add_residual);
   assign takes_place_o = issue && ends_window;
 
   always_ff @(posedge clk_i) begin
     if (state_q == Idle && valid) begin
-      state_q       <= Channels;
+      state_q       <= Gating != 0 && store.load_table ? Table : Channels;
+      segment_q     <= '0;
       group_q       <= '0;
       first_slice_q <= '0;
       column_step_q <= IndexBits'(32'(store.pool_columns_m1) + 1);
     end
+    if (takes_segment) segment_q <= segment_q + 1'b1;
+    if (takes_segment && &segment_q) state_q <= Channels;
     if (takes_channel || takes_place_o) part_q <= Parts > 1 ? part_q + 1'b1 : '0;
     if (takes_channel && part_q == PartBits'(Parts - 1)) begin
       record_word_q <= {record_word_q[RecordWords-2:0], record_word_q[RecordWords-1]};
@@ -162,6 +177,28 @@ module cnna_drain
   );
   always_ff @(posedge clk_i) beat_valid_o <= result_ends;
 
+  // A table is written as late as it is read, so that values on their way still find the old one.
+  logic [BeatSegments-1:0][SegmentRecordBits-1:0] beat_segments;
+  logic [SegmentBits-1:0] write_index;
+  logic [$bits(gate_e)-1:0] channel_gate, gate;
+  logic writes_segment;
+  segment_t segment;
+
+  assign beat_segments = operand_i;
+  cnna_delay #(.Width(1 + SegmentBits + $bits(segment_t)), .Cycles(ToTableCycles)) u_segments (
+      .clk_i,
+      .data_i({
+        takes_segment, segment_q, beat_segments[32'(segment_q)%BeatSegments][$bits(segment_t)-1:0]
+      }),
+      .data_o({writes_segment, write_index, segment})
+  );
+  cnna_delay #(.Width($bits(gate_e)), .Cycles(ToChannelCycles)) u_channel_gate (
+      .clk_i, .data_i(store.gate), .data_o(channel_gate)
+  );
+  cnna_delay #(.Width($bits(gate_e)), .Cycles(RescaleCycles)) u_late_gate (
+      .clk_i, .data_i(channel_gate), .data_o(gate)
+  );
+
   for (genvar l = 0; l < Lanes; l++) begin : g_lane
     logic [ChannelBits-1:0] record;
     logic [SumBits-1:0] choices[2**SliceBits];
@@ -180,10 +217,38 @@ module cnna_drain
       assign choices[s] = totals_i[s%Slices*Lanes+l];
     end
 
-    cnna_rescale #(.WordBits(WordBits), .SumBits(SumBits)) u_rescale (
-        .clk_i, .channel_i(record[$bits(channel_t)-1:0]), .residual_i(residual_q),
-        .sum_i(choices[slice]), .low_i(low), .high_i(high), .result_o(result)
-    );
+    if (Gating != 0) begin : g_gated
+      localparam logic [WideBits-1:0] Least = 1 << WideBits - 1;
+      channel_t channel, gains;
+      logic [WideBits-1:0] wide;
+      logic [WordBits-1:0] residual;
+      logic [15:0] multiplier;
+      logic [2:0] exponent;
+
+      assign channel = record[$bits(channel_t)-1:0];
+      always_comb begin
+        gains = channel;
+        if (channel_gate != GateNone) gains.negative_multiplier = channel.multiplier;
+      end
+      cnna_rescale #(.WordBits(WordBits), .SumBits(SumBits), .ResultBits(WideBits)) u_rescale (
+          .clk_i, .channel_i(gains), .residual_i(residual_q), .sum_i(choices[slice]),
+          .low_i(Least), .high_i(~Least), .result_o(wide)
+      );
+      cnna_delay #(.Width(16 + 3 + WordBits), .Cycles(RescaleCycles)) u_terms (
+          .clk_i, .data_i({channel.negative_multiplier, channel.exponent, residual_q}),
+          .data_o({multiplier, exponent, residual})
+      );
+      cnna_gate #(.WordBits(WordBits)) u_gate (
+          .clk_i, .write_i(writes_segment), .write_index_i(write_index), .segment_i(segment),
+          .gate_i(gate), .wide_i(wide), .multiplier_i(multiplier), .exponent_i(exponent),
+          .residual_i(residual), .low_i(low), .high_i(high), .result_o(result)
+      );
+    end else begin : g_plain
+      cnna_rescale #(.WordBits(WordBits), .SumBits(SumBits)) u_rescale (
+          .clk_i, .channel_i(record[$bits(channel_t)-1:0]), .residual_i(residual_q),
+          .sum_i(choices[slice]), .low_i(low), .high_i(high), .result_o(result)
+      );
+    end
 
     always_ff @(posedge clk_i) begin
       residual_q <= adds_residual_q ? operand_q[l*WordBits+:WordBits] : '0;
@@ -196,5 +261,5 @@ module cnna_drain
   end
 
   logic unused_fields;
-  assign unused_fields = ^store;
+  assign unused_fields = ^{store, beat_segments, writes_segment, write_index, segment, gate};
 endmodule

@@ -1,12 +1,13 @@
-// Asks for what the drain reads from DRAM, in the order of use: for each plane of a STORE its
-// channel records, then its residual if there is one.
+// Asks for what the drain reads from DRAM, in the order of use: a STORE's table if it loads one,
+// and for each plane its channel records, then its residual if there is one.
 module cnna_operands
   import cnna_pkg::*;
   import cnna_types_pkg::*;
 #(
     parameter int InLanes  = 16,
     parameter int WordBits = 16,
-    parameter int DataBits = 128
+    parameter int DataBits = 128,
+    parameter int Gating   = 1
 ) (
     input  logic   clk_i,
     input  logic   rst_i,
@@ -20,10 +21,11 @@ module cnna_operands
 );
   localparam int WordShift = $clog2(InLanes * WordBits / DataBits);
   localparam int RecordBeats = InLanes * ChannelBits / DataBits;
+  localparam int TableBeats = TableSegments * SegmentRecordBits / DataBits;
 
   store_t store;
   address_t channels_q, residual_q;
-  logic valid, load, last_plane, at_residual_q, ends_plane;
+  logic valid, load, last_plane, at_table_q, at_residual_q, ends_plane;
 
   cnna_fenced_queue #(.Width($bits(store_t))) u_queue (
       .clk_i, .rst_i, .push_i, .instruction_i(store_i), .room_o, .fence_passed_i,
@@ -35,11 +37,12 @@ module cnna_operands
   );
 
   assign load = valid && !box_valid_o;
-  assign ends_plane = box_done_i && (at_residual_q || !store.add_residual);
+  assign ends_plane = box_done_i && !at_table_q && (at_residual_q || !store.add_residual);
 
   always_ff @(posedge clk_i) begin
-    if (box_done_i) at_residual_q <= !ends_plane;
+    if (box_done_i) {at_table_q, at_residual_q} <= {1'b0, !ends_plane && !at_table_q};
     if (load) begin
+      at_table_q  <= Gating != 0 && store.load_table;
       box_valid_o <= 1'b1;
       channels_q  <= address_t'(store.channels);
       residual_q  <= address_t'(store.residual);
@@ -54,7 +57,10 @@ module cnna_operands
   always_comb begin
     box_o = row_of_beats(channels_q, 32'(RecordBeats - 1));
     box_o.row_stride = store.row_stride;
-    if (at_residual_q) begin
+    if (at_table_q) begin
+      box_o.address  = address_t'(store.segments);
+      box_o.beats_m1 = 32'(TableBeats - 1);
+    end else if (at_residual_q) begin
       box_o.address  = residual_q;
       box_o.beats_m1 = to_beats_m1(32'(store.columns_m1), WordShift);
       box_o.rows_m1  = store.rows_m1;

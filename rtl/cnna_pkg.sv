@@ -3,11 +3,16 @@
 package cnna_pkg;
   localparam int InstructionBits = 512;
   localparam int ChannelBits = 128;
+  localparam int SegmentRecordBits = 32;
   localparam int ReportBits = 512;
   localparam int AddressBits = 40;
   localparam int MinBlockCycles = 5;
   localparam int Magic = 1634627171;
   localparam int Version = 2;
+  localparam int WideBits = 25;
+  localparam int ProductShift = 18;
+  localparam int TableSegments = 512;
+  localparam int FractionBits = 10;
   localparam int QueueDepth = 16;
   localparam int FetchFifoBeats = 32;
   localparam int FetchBurstBeats = 16;
@@ -16,7 +21,9 @@ package cnna_pkg;
   localparam int ShortBurstBeats = 32;
   localparam int DeepMapFifoBeats = 512;
   localparam int MostOpenBursts = 16;
-  localparam int Capabilities = 3;
+  localparam int HasCounters = 1;
+  localparam int HasBusErrors = 2;
+  localparam int HasGating = 4;
 
   typedef logic [AddressBits-1:0] address_t;
 
@@ -27,6 +34,13 @@ package cnna_pkg;
     OpFence = 8'h4,
     OpQuery = 8'h5
   } opcode_e;
+
+  typedef enum logic [1:0] {
+    GateNone = 2'h0,
+    GateGated = 2'h1,
+    GateDirect = 2'h2,
+    GateProduct = 2'h3
+  } gate_e;
 
   typedef enum logic [7:0] {
     RegControl = 8'h0,
@@ -93,6 +107,10 @@ package cnna_pkg;
   } compute_t;
 
   typedef struct packed {
+    logic [63:0] segments;
+    logic [28:0] unused_419;
+    logic load_table;
+    logic [1:0] gate;
     logic signed [15:0] high;
     logic signed [15:0] low;
     logic [15:0] group_step;
@@ -128,12 +146,18 @@ package cnna_pkg;
   } query_t;
 
   typedef struct packed {
+    logic [2:0] exponent;
     logic signed [24:0] residual_multiplier;
     logic [5:0] shift;
     logic signed [15:0] negative_multiplier;
     logic signed [15:0] multiplier;
     logic signed [47:0] bias;
   } channel_t;
+
+  typedef struct packed {
+    logic signed [12:0] slope;
+    logic signed [15:0] value;
+  } segment_t;
 
   typedef struct packed {
     logic [31:0] wait_weights;

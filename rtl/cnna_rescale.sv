@@ -1,25 +1,26 @@
-// One lane of the drain: Rescale.apply of cnna/network/fixed.py, a value a cycle, in three DSP
+// One lane of the drain: Rescale.apply of cnna/graph/fixed.py, a value a cycle, in three DSP
 // slices. Counting from the cycle of the channel and the residual, the sum comes in cycle 1, the
 // limits in cycle 9, and the result stands in cycle 10.
 module cnna_rescale
   import cnna_pkg::*;
 #(
-    parameter int WordBits = 16,
-    parameter int SumBits  = 48
+    parameter int WordBits   = 16,
+    parameter int SumBits    = 48,
+    parameter int ResultBits = WordBits
 ) (
-    input  logic                       clk_i,
-    input  channel_t                   channel_i,
-    input  logic signed [WordBits-1:0] residual_i,
-    input  logic signed [ SumBits-1:0] sum_i,
-    input  logic signed [WordBits-1:0] low_i,
-    input  logic signed [WordBits-1:0] high_i,
-    output logic signed [WordBits-1:0] result_o
+    input  logic                         clk_i,
+    input  channel_t                     channel_i,
+    input  logic signed [  WordBits-1:0] residual_i,
+    input  logic signed [   SumBits-1:0] sum_i,
+    input  logic signed [ResultBits-1:0] low_i,
+    input  logic signed [ResultBits-1:0] high_i,
+    output logic signed [ResultBits-1:0] result_o
 );
   localparam int GainBits = $bits(channel_i.multiplier);
   localparam int LowBits = 24;  // with a sign, the wide port of a DSP48E1
   localparam int HighBits = SumBits - LowBits;
-  // The word, a bit to round with, one to tell overflow, and the fine shift's seven.
-  localparam int CoarseBits = WordBits + 9;
+  // The result, a bit to round with, one to tell overflow, and the fine shift's seven.
+  localparam int CoarseBits = ResultBits + 9;
 
   logic signed [WordBits+$bits(channel_i.residual_multiplier)-1:0] weighted_q;
   logic signed [SumBits-1:0] bias_q, offset_q, sum_q, total_q;
@@ -76,10 +77,10 @@ module cnna_rescale
     // 8
     rounded_q      <= (fine_q >>> 1) + $signed(CoarseBits'(fine_q[0]));
     // 9
-    result_o       <= too_low ? low_i : too_high ? high_i : WordBits'(rounded_q);
+    result_o       <= too_low ? low_i : too_high ? high_i : ResultBits'(rounded_q);
   end
 
-  // A total is proven to fit, so bits above it cannot matter.
+  // A total is proven to fit, so bits above it cannot matter. The exponent is cnna_gate's.
   logic unused_upper_bits;
-  assign unused_upper_bits = ^{channel_i.bias, weighted_q};
+  assign unused_upper_bits = ^{channel_i.bias, channel_i.exponent, weighted_q};
 endmodule

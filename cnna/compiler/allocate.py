@@ -63,6 +63,8 @@ class _Memory:
         self.locations[symbol] = Location(self._new_segment(symbol.size), 0)
 
     def add_constant(self, constant: Constant) -> None:
+        if constant in self.locations:
+            return
         number = self._constants
         if number is None or self.segments[number].size + constant.size > SEGMENT_BYTES:
             number = self._constants = self._new_segment(0)

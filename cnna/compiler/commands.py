@@ -17,7 +17,7 @@ from cnna.compiler.layout import View
 from cnna.compiler.program import Step, Transfer
 from cnna.compiler.tile import Chunk, TiledJob, TiledPass, TiledStart, cut
 from cnna.costs.units import UnitCosts
-from cnna.graph import Pair
+from cnna.graph import Pair, Rescale
 from cnna.hardware import isa
 from cnna.hardware.config import Config
 from cnna.hardware.instructions import Command, Compute, Fence, Load, Store
@@ -106,6 +106,7 @@ class _Writer:
             for rows in loop(down)
             for columns in loop(across)
         )
+        loads_table = self.tiled.loads_table
         for (source_offset, target_offset), rows, columns in tiles:
             for slot in loop(slot_stretches):
                 groups = slots[slot]
@@ -125,7 +126,8 @@ class _Writer:
                         self.tiled.weights[slot][n],
                         free=not stays or groups is slots[-1],
                     )
-                yield self._store(target_offset, rows, columns, groups)
+                yield self._store(target_offset, rows, columns, groups, loads_table)
+                loads_table = False
 
     def _tiles(self, axis: int) -> list[list[range]]:
         """The stored rows or columns of each tile. Near an edge, padding makes them load less."""
@@ -193,7 +195,9 @@ class _Writer:
             width=x.valid,
         )
 
-    def _store(self, offset: int, rows: range, columns: range, groups: range) -> Store:
+    def _store(
+        self, offset: int, rows: range, columns: range, groups: range, loads_table: bool
+    ) -> Store:
         one, target = self.one, self.one.target
         per_group = self.work.planes_per_group(self.config)
         first = groups.start * per_group
@@ -221,7 +225,16 @@ class _Writer:
             group_step=self.config.accumulators_for(sums_in_row * one.pool[0] * height),
             low=one.rescale.low,
             high=one.rescale.high,
+            gate=_gate(one.rescale),
+            load_table=loads_table,
+            segments=Address(self.tiled.table) if self.tiled.table else None,
         )
+
+
+def _gate(rescale: Rescale) -> isa.Gate:
+    if rescale.lookup:
+        return isa.Gate.GATED if rescale.lookup.gated else isa.Gate.DIRECT
+    return isa.Gate.PRODUCT if rescale.multiplies else isa.Gate.NONE
 
 
 def _load(source: View, offset: int, planes: range, y: _Reach, x: _Reach) -> Load:

@@ -14,7 +14,7 @@ from cnna.compiler.program import Fetch, Program, Run, Segment
 from cnna.compiler.schedule import Schedule, schedule
 from cnna.compiler.tile import TiledStart, tile
 from cnna.graph import Graph
-from cnna.hardware.capabilities import LATEST, Capabilities, in_words
+from cnna.hardware.capabilities import LATEST, Capabilities, Capability, in_words
 from cnna.hardware.config import Config
 
 _MOST_NAMED = 3  # layers in a warning
@@ -40,7 +40,8 @@ class Compilation:
 
     @cached_property
     def partition(self) -> Partition:
-        return partition(self.graph, self.capabilities)
+        left_out = set() if self.config.gating else {Capability.GATING}
+        return partition(self.graph, self.capabilities - left_out)
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -107,17 +108,19 @@ class Compilation:
         names = ", ".join(repr(each.layer.name) for each in left[:_MOST_NAMED])
         if len(left) > _MOST_NAMED:
             names += f" and {len(left) - _MOST_NAMED:,} more"
-        starts = replace(self, capabilities=LATEST).schedule.starts
+        newest = replace(self, config=replace(self.config, gating=1), capabilities=LATEST)
+        starts = newest.schedule.starts
         gains = [f"take {starts:,} {'start' if starts == 1 else 'starts'} for each batch"]
         if self.schedule.starts > starts:
             gains[0] += f" instead of {self.schedule.starts:,}"
         if macs := sum(self.graph.macs(each.layer) for each in left):
             share = macs / self.graph.total_macs
             gains.append(f"spare the host {share:.1%} of the multiply-accumulates")
+        setting = " with gating=1" if Capability.GATING in lacking else ""
         return (
             f"This core lacks {in_words(lacking)}, so the host runs {names}. The answers are the "
-            f"same. A new overlay from `cnna build` would do that work in the core, and "
-            f"{' and '.join(gains)}.",
+            f"same. A new overlay from `cnna build`{setting} would do that work in the core, "
+            f"and {' and '.join(gains)}.",
         )
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
 from cnna.compiler.layout import value_type
 from cnna.graph import Rescale
+from cnna.graph.fixed import RESCALE_ROWS
 from cnna.hardware import isa
 from cnna.hardware.config import Config
 from cnna.hardware.symbols import Symbol
@@ -71,9 +73,18 @@ def channel_records(rescale: Rescale, config: Config) -> np.ndarray:
     """(plane, word of the record, lane). Spare lanes have no gain."""
     planes = ceil_div(len(rescale), config.in_lanes)
     bits = np.zeros((planes * config.in_lanes, isa.CHANNEL.size * 8), np.uint8)
+    terms = {row: getattr(rescale, row) for row in RESCALE_ROWS}
+    terms["exponent"] = np.zeros(len(rescale), np.int64)
+    if lookup := rescale.lookup:
+        terms.update(negative_multiplier=lookup.multiplier, exponent=lookup.exponent)
     for part in isa.CHANNEL.fields:
         first = isa.CHANNEL.offsets[part.name]
-        values = getattr(rescale, part.name)[:, None] >> np.arange(part.bits) & 1
+        values = terms[part.name][:, None] >> np.arange(part.bits) & 1
         bits[: len(rescale), first : first + part.bits] = values
     records = np.packbits(bits, axis=1, bitorder="little").view(value_type(config))
     return records.reshape(planes, config.in_lanes, -1).transpose(0, 2, 1)
+
+
+def segment_records(table: np.ndarray) -> np.ndarray:
+    records = (isa.SEGMENT.pack(value=a, slope=b - a) for a, b in pairwise(table.tolist()))
+    return np.frombuffer(b"".join(records), np.uint8)

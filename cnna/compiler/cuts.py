@@ -1,11 +1,12 @@
 """Cutting one start of the core into several, between which the host can change the weights.
 
 The core keeps nothing from one start to the next. So a cut lies where no sum is open, and an input
-that stays on chip across it is freed before and loaded again after.
+that stays on chip across it is freed before and loaded again after. So is a table.
 """
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate, count, pairwise
@@ -42,6 +43,7 @@ class Cuts:
         if load := self.beginnings.get(first):
             commands.insert(0, load)
             steps[0] = self._longer_by(load, steps[0])
+        self._load_first_table(commands, steps)
         if not is_last:
             _free_last_input(commands)
             if not isinstance(commands[-1], Fence):
@@ -79,6 +81,15 @@ class Cuts:
             elif not step.instructions and (first < end <= stop or first == end == 0):
                 parts.append(step)
         return parts
+
+    def _load_first_table(self, commands: list[Command], steps: list[Step]) -> None:
+        for position, command in enumerate(commands):
+            if isinstance(command, Store) and command.segments:
+                commands[position] = command._replace(load_table=True)
+                number = bisect([*accumulate(step.instructions for step in steps)], position)
+                traffic = steps[number].dram_bytes + isa.TABLE_BYTES * (not command.load_table)
+                steps[number] = replace(steps[number], dram_bytes=traffic)
+                return
 
     def _longer_by(self, command: Command, step: Step) -> Step:
         traffic = step.dram_bytes + self._costs.dram_bytes(command)

@@ -5,16 +5,18 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from cnna.compiler.layout import Fold, View
 from cnna.compiler.passes import Pass, equal_runs, for_batch, sparse
+from cnna.compiler.strips import Strip, patch, strips
 from cnna.graph import Graph, Layer, Pair, Rescale, Window, tap_counts
 from cnna.hardware.capabilities import Capability
 from cnna.hardware.config import Config
-from cnna.ops import AveragePool, Conv, Gather, MaxPool, Upsample
+from cnna.ops import AveragePool, Conv, Gather, Interpolate, MaxPool, Product, Remap, Upsample
 
 Operator = TypeVar("Operator", bound=Layer)
 
@@ -83,7 +85,11 @@ class Lowering(ABC, Generic[Operator]):
 class _Conv(Lowering[Conv]):
     def needs(self) -> set[Capability]:
         sums = Capability.LANEWISE if self._is_depthwise else Capability.CONVOLUTION
-        return {sums, Capability.RESIDUAL} if self._has_residual else {sums}
+        extras = {
+            Capability.RESIDUAL: self._has_residual,
+            Capability.GATING: self.layer.rescale.needs_gating,
+        }
+        return {sums, *(extra for extra, needed in extras.items() if needed)}
 
     def passes(self, site: Site) -> list[Pass]:
         layer, source = self.layer, site.inputs[0]
@@ -150,10 +156,10 @@ class _AveragePool(Lowering[AveragePool]):
         """One pass for each rectangle of outputs that share a divisor."""
         layer, window = self.layer, self.layer.window
         down, across = tap_counts(window, layer.counted_pads, source.rows, source.columns)
-        divisors = np.unique(np.outer(np.unique(down), np.unique(across)))
+        shape = self.graph.shape(layer.inputs[0])
         for row, rows in equal_runs(down):
             for column, columns in equal_runs(across):
-                entry = np.searchsorted(divisors, down[row] * across[column])
+                entries = layer.entries(down[row] * across[column], shape)
                 top = window.pads[0] - row * window.stride[0]
                 left = window.pads[1] - column * window.stride[1]
                 yield Pass(
@@ -161,7 +167,7 @@ class _AveragePool(Lowering[AveragePool]):
                     replace(target, address=target.at(0, row, column), rows=rows, columns=columns),
                     replace(window, pads=(top, left, 0, 0)),
                     None,
-                    layer.rescale.take(np.full(self._channels, entry)),
+                    layer.rescale.take(np.broadcast_to(entries, self._channels)),
                 )
 
 
@@ -221,6 +227,69 @@ class _Upsample(Lowering[Upsample]):
         return [one]
 
 
+class _Product(Lowering[Product]):
+    def needs(self) -> set[Capability]:
+        return {Capability.LANEWISE, Capability.CONVOLUTION, Capability.GATING}
+
+    def passes(self, site: Site) -> list[Pass]:
+        """The gate goes through the array, which repeats it. The map joins it as the residual."""
+        (residual, gate), target = site.inputs, site.target
+        spreads = self.graph.shape(self.layer.inputs[1])[0] < self._channels
+        ones = np.ones((self._channels, 1, 1, 1), np.int16) if spreads else None
+        one = Pass((gate,), target, Window(), ones, self.layer.rescale, residual)
+        if (gate.rows, gate.columns) == (target.rows, target.columns):
+            return site.for_batch([one])
+        repeats = tuple((n * gate.sample_pitch, n * target.sample_pitch) for n in range(site.batch))
+        window = Window(stride=(int(gate.rows > 1), int(gate.columns > 1)))
+        return [replace(one, window=window, repeats=repeats)]
+
+
+class _Remap(Lowering[Remap]):
+    def needs(self) -> set[Capability]:
+        return {Capability.LANEWISE, Capability.CONVOLUTION}
+
+    def passes(self, site: Site) -> list[Pass]:
+        pairs = product(strips(*self.layer.rows), strips(*self.layer.columns))
+        return [one for down, across in pairs for one in self._copy(site, down, across)]
+
+    def _copy(self, site: Site, down: Strip, across: Strip) -> Iterable[Pass]:
+        """Whole planes are copied lane by lane, and other channels are picked by the array."""
+        layer, lanes = self.layer, site.config.in_lanes
+        source, target, window, repeats = patch(
+            site.inputs[0], site.target, down, across, (1, 1), site.batch
+        )
+        phases = layer.rows[1, down.first], layer.columns[1, across.first]
+        picks = layer.channels[phases]
+        one = Pass((), target, window, None, layer.phase_rescale(*phases), repeats=repeats)
+        if picks[0] % lanes == 0 and (np.diff(picks) == 1).all():
+            planes = source.some_planes(int(picks[0]) // lanes, target.planes)
+            return [replace(one, sources=(planes,))]
+        one = replace(one, weights=np.ones((len(picks), 1, 1, 1), np.int16))
+        return sparse(one, picks[:, None], lambda *at: (source.some_planes(*at),), site.config)
+
+
+class _Interpolate(Lowering[Interpolate]):
+    def needs(self) -> set[Capability]:
+        return {Capability.LANEWISE}
+
+    def passes(self, site: Site) -> list[Pass]:
+        """A depthwise convolution for each strip of outputs that have the same taps."""
+        layer, whole = self.layer, site.inputs[0]
+        kinds = np.unique(layer.taps, axis=0, return_inverse=True)[1].ravel()
+        count = layer.taps.shape[1]
+        kernel, other = ((1, count), whole.rows) if layer.axis else ((count, 1), whole.columns)
+        everything, passes = Strip(0, 1, other, 0, 1), []
+        for strip in strips(layer.starts, kinds):
+            down, across = (everything, strip) if layer.axis else (strip, everything)
+            source, target, window, repeats = patch(
+                whole, site.target, down, across, kernel, site.batch
+            )
+            taps = layer.taps[strip.first].reshape(window.kernel)
+            weights = np.broadcast_to(taps, (self._channels, *window.kernel))
+            passes.append(Pass((source,), target, window, weights, layer.rescale, repeats=repeats))
+        return passes
+
+
 # Every integer operator has a row. None says that no core has instructions for it.
 LOWERINGS: dict[type[Layer], type[Lowering[Any]] | None] = {
     Conv: _Conv,
@@ -228,6 +297,9 @@ LOWERINGS: dict[type[Layer], type[Lowering[Any]] | None] = {
     AveragePool: _AveragePool,
     Gather: _Gather,
     Upsample: _Upsample,
+    Product: _Product,
+    Remap: _Remap,
+    Interpolate: _Interpolate,
 }
 
 

@@ -97,7 +97,7 @@ def _jobs(
     pools = _pools(graph, placed)
     from_host = {port.tensor for port in graph.inputs} | {layer.output for layer in placed.on_host}
     fused: set[Layer] = set()
-    for each in placed.placements:
+    for each in _in_fewest_starts(placed):
         if isinstance(each, OnHost):
             yield each
         elif each.layer not in fused:
@@ -112,6 +112,15 @@ def _jobs(
             if layer.inputs[0] in from_host and (window := lowering.window_to_fold()):
                 job = replace(job, fold=best_fold(layer, window, job.pool_size, graph, config))
             yield job
+
+
+def _in_fewest_starts(placed: Partition) -> list[InCore | OnHost]:
+    """Host and core take turns, the host first, and each does all that it can in its turn."""
+    turns: dict[str, int] = {}
+    for each in placed.placements:
+        ready = max(turns.get(name, 0) for name in each.layer.inputs)
+        turns[each.layer.output] = ready + (ready % 2 != isinstance(each, InCore))
+    return sorted(placed.placements, key=lambda each: turns[each.layer.output])
 
 
 def _pools(graph: Graph, placed: Partition) -> dict[str, Pool]:

@@ -49,7 +49,8 @@ class Chunk(NamedTuple):
 class TiledPass:
     """For each tile, the groups of each of `slots` are summed over `chunks`, and then stored.
 
-    `cycles` are the formula's, and `weights[slot][chunk]` are the blocks of one COMPUTE.
+    `cycles` are the formula's, and `weights[slot][chunk]` are the blocks of one COMPUTE. If the
+    core does not hold the pass's `table` yet, it `loads_table`.
     """
 
     whole: Pass
@@ -59,6 +60,8 @@ class TiledPass:
     chunks: list[Chunk] = field(repr=False)
     weights: list[list[Constant]] = field(repr=False)
     channels: Constant
+    table: Constant | None
+    loads_table: bool
 
     @property
     def tiles(self) -> int:
@@ -69,7 +72,8 @@ class TiledPass:
     @property
     def constants(self) -> list[Constant]:
         """Each once, in the order of their first use."""
-        return [*dict.fromkeys(blocks for slot in self.weights for blocks in slot), self.channels]
+        weights = dict.fromkeys(blocks for slot in self.weights for blocks in slot)
+        return [*weights, self.channels, *([self.table] if self.table else [])]
 
 
 @dataclass(frozen=True)
@@ -116,8 +120,11 @@ class _Tiler:
         self._batch, self._page_bytes = batch, page_bytes
         self._to_upload = set(plan.uploaded)  # each goes with the first start that reads it
         self._home = cache(lambda name: new_map(name, graph.tensors[name].shape, config, batch))
+        self._tables: dict[bytes, Constant] = {}  # layers with one function share one
+        self._held_table: Constant | None = None
 
     def start(self, start: Start) -> TiledStart:
+        self._held_table = None
         jobs = tuple(map(self._job, start.jobs))
         downloads = tuple(
             Transfer(job.output, self._view(job.output))
@@ -169,7 +176,14 @@ class _Tiler:
             partial(_channel_records, one, config),
         )
         weights = _weights(one, f"{name}.weights", slots, chunks, config)
-        return TiledPass(one, tiles, cycles, slots, chunks, weights, channels)
+        table = self._table(one.rescale.lookup.table, name) if one.rescale.lookup else None
+        loads_table = table not in (None, self._held_table)
+        self._held_table = table or self._held_table
+        return TiledPass(one, tiles, cycles, slots, chunks, weights, channels, table, loads_table)
+
+    def _table(self, knots: np.ndarray, name: str) -> Constant:
+        new = Constant(f"{name}.table", isa.TABLE_BYTES, partial(constants.segment_records, knots))
+        return self._tables.setdefault(knots.tobytes(), new)
 
 
 def _channel_records(one: Pass, config: Config) -> np.ndarray:

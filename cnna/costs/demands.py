@@ -54,7 +54,7 @@ def store(command: Store, costs: UnitCosts) -> Drain:
     writing = _port_cycles(size, bursts, port, costs)
     reading = _port_cycles(operands, record_bursts + bursts * command.add_residual, port, costs)
     results = _box_charge(command, costs)
-    operands = port.charge(costs.record_bytes(command.planes)) + results * command.add_residual
+    operands = port.charge(costs.constant_bytes(command)) + results * command.add_residual
     return Drain(results, operands, max(draining, writing, reading))
 
 

@@ -12,7 +12,8 @@ from operator import mul
 from typing import NamedTuple
 
 from cnna.graph.fixed import accumulator_bits
-from cnna.hardware import depths
+from cnna.graph.lookup import SEGMENTS
+from cnna.hardware import depths, isa
 from cnna.hardware.config import Config
 from cnna.hardware.resources import RESOURCES, Synthesis
 from cnna.integers import ceil_div
@@ -24,7 +25,7 @@ _WEIGHTS: dict[str, dict[str, tuple[float, ...]]] = {
         "weights": (410.0, 0.034),
         "sequencer": (901.48, 250.0, 0.0, 1.0, 0.085),
         "accumulators": (3.034, 0.0, 4.038, 0.0, 0.0),
-        "drain": (1441.229, 8.779, 0.0, 0.507),
+        "drain": (1441.229, 8.779, 0.0, 0.507, 700),
         "store": (986.54, 0.017),
     },
     "ff": {
@@ -33,12 +34,12 @@ _WEIGHTS: dict[str, dict[str, tuple[float, ...]]] = {
         "weights": (446.667, 3.021),
         "sequencer": (918.202, 0.0, 1.996, 0.0, 1.003),
         "accumulators": (4.016, 0.0, 0.207, 0.0, 1.956),
-        "drain": (1108.187, 7.82, 0.0, 0.0),
+        "drain": (1108.187, 7.82, 0.0, 0.0, 500),
         "store": (553.292, 2.009),
     },
 }
 
-_DSPS_PER_DRAIN_LANE = 3
+_DSPS_PER_DRAIN_LANE, _DSPS_PER_GATE = 3, 2
 # As cnna_types_pkg.sv and cnna_array.sv have them.
 _PACKED_OFFSET = 19
 _PACKED_CHAIN_ROWS = 16
@@ -80,6 +81,7 @@ def counted(config: Config) -> dict[str, dict[str, float]]:
     activations, accumulators = _buffers(config)
     beat, depth = config.map_port_bits, depths.map_fifo_beats(config.burst_beats)
     fifo = _ram(beat, depth).bram36
+    lanes, table = beat // config.word_bits, _ram(8 * isa.SEGMENT.size, SEGMENTS).bram36
     weight_fifo = _ram(config.weight_port_bits, depths.WEIGHT_FIFO_BEATS).bram36
     units: dict[str, dict[str, float]] = {
         "control": {},
@@ -92,7 +94,10 @@ def counted(config: Config) -> dict[str, dict[str, float]]:
         "sequencer": {},
         "array": _array(config),
         "accumulators": {"lut": accumulators.lut, "bram36": accumulators.bram36},
-        "drain": {"dsp": _DSPS_PER_DRAIN_LANE * beat // config.word_bits, "bram36": fifo},
+        "drain": {
+            "dsp": lanes * (_DSPS_PER_DRAIN_LANE + _DSPS_PER_GATE * config.gating),
+            "bram36": fifo + lanes * config.gating * table,
+        },
         "store": {"bram36": fifo},
     }
     return {unit: dict.fromkeys(RESOURCES, 0) | counts for unit, counts in units.items()}
@@ -117,7 +122,7 @@ def terms(config: Config) -> dict[str, tuple[float, ...]]:
             accumulators.mux_inputs,
             totals * pixels * bool(accumulators.lut),
         ),
-        "drain": (1, lanes * sum_bits, lanes, totals - lanes * sum_bits),
+        "drain": (1, lanes * sum_bits, lanes, totals - lanes * sum_bits, lanes * config.gating),
         "store": (1, beat),
     }
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from cnna.costs import demands
 from cnna.costs.demands import Drain, Stream
-from cnna.costs.units import DRAIN_CYCLES, LOAD_CYCLES, SUMS_CYCLES, UnitCosts
+from cnna.costs.units import LOAD_CYCLES, SUMS_CYCLES, UnitCosts
 from cnna.hardware import isa
 from cnna.hardware.config import Config
 from cnna.hardware.depths import QUEUE_DEPTH
@@ -154,7 +154,7 @@ class Timeline:
         """The cycles and the usage from each FENCE to the next."""
         while self._computes:
             self._run_oldest()
-        self._fences[-1] += self._latency + DRAIN_CYCLES  # the last record of counters
+        self._fences[-1] += self._latency + self._costs.drain_latency  # the last counters
         ends = [round(time) for time in self._fences]
         return [(ends[n + 1] - ends[n], usage) for n, usage in enumerate(self._usages)]
 
@@ -195,7 +195,8 @@ class Timeline:
                 self._start_store()
         if compute.fenced:
             self._advance(None)
-            self._hold = self._latency + DRAIN_CYCLES + self._costs.maps.beats(isa.COUNTERS.size)
+            written = self._costs.drain_latency + self._costs.maps.beats(isa.COUNTERS.size)
+            self._hold = self._latency + written
             self._advance(None)
             self._fences.append(self._now)
             self._loads.popleft()

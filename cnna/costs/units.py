@@ -25,7 +25,7 @@ ROW_CYCLES = 4  # a port's address generator, for each row of a box
 BURST_CYCLES = 3  # to start one
 # The pipelines, with the handshakes around them.
 SUMS_CYCLES = depths.ARRAY_LATENCY + 5  # from a pixel to its stored sum, beside the cascade
-DRAIN_CYCLES = depths.DRAIN_LATENCY + 7  # from a stored sum to the write of its burst
+_DRAIN_CYCLES = depths.DRAIN_LATENCY + 7
 LOAD_CYCLES = depths.READ_LATENCY + 10  # from a LOAD to its address, and its last beat to the array
 _READER_CYCLES = depths.READ_LATENCY + 4  # from room in a FIFO to an address, and data to the FIFO
 _DISPATCH_CYCLES = depths.QUEUE_LATENCY + 1  # from a fetched instruction to its units' queues
@@ -104,6 +104,11 @@ class UnitCosts:
         return self.maps.beats(sums + records)
 
     @property
+    def drain_latency(self) -> int:
+        """From a stored sum to the write of its burst."""
+        return _DRAIN_CYCLES + depths.GATING_LATENCY * self.config.gating
+
+    @property
     def dispatch_cycles(self) -> float:
         """For an instruction that has arrived."""
         return self.program.beats(isa.INSTRUCTION_BYTES) + _DISPATCH_CYCLES
@@ -119,7 +124,7 @@ class UnitCosts:
     @property
     def turnaround_cycles(self) -> int:
         """For a sum to reach DRAM and come back as an input, beside the cascade."""
-        return 2 * self.latency + SUMS_CYCLES + DRAIN_CYCLES + LOAD_CYCLES
+        return 2 * self.latency + SUMS_CYCLES + self.drain_latency + LOAD_CYCLES
 
     @property
     def cascade_cycles(self) -> int:
@@ -140,6 +145,10 @@ class UnitCosts:
     def box_bytes(self, box: Load | Store) -> int:
         return box.planes * box.rows * box.columns * self.config.word_bytes
 
+    def constant_bytes(self, store: Store) -> int:
+        """Of its channel records, and of the table if it loads one."""
+        return self.record_bytes(store.planes) + store.load_table * isa.TABLE_BYTES
+
     def data_bytes(self, command: Command) -> int:
         """What a command reads from DRAM and writes there."""
         match command:
@@ -149,7 +158,7 @@ class UnitCosts:
                 return command.weight_beats * self.weights.beat_bytes
             case Store():
                 boxes = 2 if command.add_residual else 1
-                return self.record_bytes(command.planes) + boxes * self.box_bytes(command)
+                return self.constant_bytes(command) + boxes * self.box_bytes(command)
             case Fence():
                 return isa.COUNTERS.size if command.log else 0
             case Query():

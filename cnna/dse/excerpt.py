@@ -29,7 +29,7 @@ def excerpt(graph: Graph, config: Config) -> Graph | None:
         shapes = [small.shape, *[layer.output_shape([small.shape])] * len(layer.inputs)]
         names = [f"{number}.{n}" for n in range(len(shapes))]
         for name, old, shape in zip(names, (*layer.inputs, layer.output), shapes, strict=True):
-            tensors[name] = replace(graph.tensors[old], shape=shape)
+            tensors[name] = Tensor.fixed(shape, graph.format, graph.tensors[old].scale)
         layers.append(replace(layer, inputs=tuple(names[:-1]), output=names[-1]))
     if not layers:
         return None

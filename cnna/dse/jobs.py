@@ -121,10 +121,9 @@ def _timing(report: Report) -> Timing:
 
 def _noise(graph: Graph) -> dict[str, np.ndarray]:
     """Timing does not depend on the values. A quarter of the range saturates few of the sums."""
-    rng, feeds = np.random.default_rng(0), {}
+    rng, feeds = np.random.default_rng(0), dict[str, np.ndarray]()
     for port in graph.inputs:
         tensor = graph.tensors[port.tensor]
-        peak = graph.format.highest * graph.format.step(tensor.scale) / 4 if tensor.scale else 1
-        real = rng.uniform(-peak, peak, (1, *tensor.shape)).astype(np.float32)
-        feeds[port.tensor] = reference.stored_values(graph, port.tensor, real)
+        peak = graph.format.highest / 4 if tensor.quantization else 1
+        feeds[port.tensor] = rng.uniform(-peak, peak, (1, *tensor.shape)).astype(tensor.dtype)
     return feeds

@@ -7,25 +7,37 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cnna.graph.curve import Curve
 from cnna.graph.pieces import part_of, regions
 
 
 @dataclass(frozen=True, eq=False)
 class Activation:
-    """clamp(x if x >= 0 else slope * x, low, high), with one slope for each channel."""
+    """clamp(x if x >= 0 else slope * x, low, high), with one slope for each channel.
+
+    Or it is a `curve`, and has none of those.
+    """
 
     low: float = -math.inf
     high: float = math.inf
     slope: np.ndarray | None = None
+    curve: Curve | None = None
 
     @property
     def is_identity(self) -> bool:
-        return self.slope is None and (self.low, self.high) == (-math.inf, math.inf)
+        return self.slope is None and self.curve is None and not self.limits
 
     @property
     def commutes_with_gain(self) -> bool:
         """Whether f(g * x) is g * f(x) for every positive g."""
-        return self.low in (-math.inf, 0) and self.high in (0, math.inf)
+        return not self.curve and self.low in (-math.inf, 0) and self.high in (0, math.inf)
+
+    @property
+    def bound(self) -> float:
+        """The largest magnitude that it gives."""
+        if self.curve and not self.curve.gated:
+            return float(np.abs(self.curve.knots()).max())
+        return max(abs(self.low), abs(self.high))
 
     @property
     def limits(self) -> dict[str, float]:
@@ -35,6 +47,9 @@ class Activation:
 
     def apply(self, x: np.ndarray) -> np.ndarray:
         """Overwrite float32 maps with their activation, and return them."""
+        if self.curve:
+            for region in regions(x.shape, cost=len(self.curve.steps)):
+                x[region] = self.curve(x[region])
         if self.slope is not None:
             for region in regions(x.shape):
                 part, slope = x[region], part_of(by_channel(self.slope), region)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from cnna.graph import limits
+from cnna.graph import limits, lookup
 from cnna.graph.fixed import (
     MAX_SHIFT,
     MULTIPLIER_BITS,
@@ -59,7 +59,15 @@ def check_window(layer: str, window: Window, shape: Shape) -> None:
     require(min(size) >= 1, f"has a kernel larger than its padded {rows}x{columns} input")
 
 
-def check_rescale(rescale: Rescale, entries: int, fmt: Format, residual: bool = False) -> None:
+def check_rescale(
+    rescale: Rescale,
+    entries: int,
+    fmt: Format,
+    *,
+    residual: bool = False,
+    may_look_up: bool = False,
+    multiplies: bool = False,
+) -> None:
     ranges = {
         "bias": _signed(accumulator_bits(fmt.word_bits)),
         "residual_multiplier": _signed(RESIDUAL_MULTIPLIER_BITS) if residual else (0, 0),
@@ -67,18 +75,41 @@ def check_rescale(rescale: Rescale, entries: int, fmt: Format, residual: bool = 
         "negative_multiplier": _signed(MULTIPLIER_BITS),
         "shift": (0, MAX_SHIFT),
     }
-    for name, (low, high) in ranges.items():
-        values = getattr(rescale, name)
-        require(
-            values.dtype == np.int64 and values.shape == (entries,),
-            f"needs {entries} int64 entries for its {name}",
-        )
-        require(within(values, low, high), f"has a {name} outside {low} to {high}")
+    _check_rows(rescale, ranges, entries)
+    require(rescale.multiplies is multiplies, "has a rescale of another kind")
+    if rescale.lookup is not None:
+        require(may_look_up, "has a rescale of another kind")
+        _check_lookup(rescale.lookup, entries)
+    if rescale.needs_gating:
+        same = np.array_equal(rescale.multiplier, rescale.negative_multiplier)
+        require(same, "has a leaky slope beside a table or a product")
     require(
         integers([rescale.low, rescale.high], fmt.lowest)
         and rescale.low <= rescale.high <= fmt.highest,
         f"clamps from {rescale.low} to {rescale.high}, which is no range within {fmt}",
     )
+
+
+def _check_lookup(own: lookup.Lookup, entries: int) -> None:
+    most = lookup.MAX_GATED_EXPONENT if own.gated else lookup.MAX_DIRECT_EXPONENT
+    _check_rows(own, {"multiplier": _signed(MULTIPLIER_BITS), "exponent": (0, most)}, entries)
+    knots, (low, high) = own.table, _signed(lookup.SLOPE_BITS)
+    require(
+        knots.dtype == np.int16
+        and knots.shape == (lookup.SEGMENTS + 1,)
+        and within(np.diff(knots.astype(np.int64)), low, high),
+        f"needs a table of {lookup.SEGMENTS + 1} int16 knots, each within {high} of the last",
+    )
+
+
+def _check_rows(owner: object, ranges: Mapping[str, Pair], entries: int) -> None:
+    for name, (low, high) in ranges.items():
+        values = getattr(owner, name)
+        require(
+            values.dtype == np.int64 and values.shape == (entries,),
+            f"needs {entries} int64 entries for its {name}",
+        )
+        require(within(values, low, high), f"has a {name} outside {low} to {high}")
 
 
 def check_accumulator(gains: np.ndarray | int, rescale: Rescale, fmt: Format) -> None:

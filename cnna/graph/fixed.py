@@ -8,15 +8,17 @@ to nearest, ties upwards, then saturation.
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cnna.errors import CnnaError
+from cnna.graph.lookup import Lookup, product, saturated
 
 MULTIPLIER_BITS = 16
 RESIDUAL_MULTIPLIER_BITS = 25  # the wide port of a DSP48E1
 MAX_SHIFT = 62
+RESCALE_ROWS = ("bias", "residual_multiplier", "multiplier", "negative_multiplier", "shift")
 Term = float | np.ndarray  # one for all values, or an array that broadcasts to them
 
 
@@ -94,6 +96,8 @@ class Rescale:
         output = clamp(round(total * gain / 2**shift), low, high)
 
     ReLU and its capped forms are `low` and `high`; a leaky slope is `negative_multiplier`.
+    Before the clamp, the value may pass through a `lookup`. Or, if the rescale `multiplies`, it is
+    multiplied by the residual.
     """
 
     bias: np.ndarray
@@ -103,6 +107,8 @@ class Rescale:
     shift: np.ndarray
     low: int
     high: int
+    lookup: Lookup | None = None
+    multiplies: bool = False
 
     @classmethod
     def identity(cls, channels: int, fmt: Format) -> Rescale:
@@ -114,15 +120,12 @@ class Rescale:
 
     def take(self, channels: np.ndarray | slice) -> Rescale:
         """The entries of some channels."""
-        return Rescale(
-            self.bias[channels],
-            self.residual_multiplier[channels],
-            self.multiplier[channels],
-            self.negative_multiplier[channels],
-            self.shift[channels],
-            self.low,
-            self.high,
-        )
+        rows = {row: getattr(self, row)[channels] for row in RESCALE_ROWS}
+        return replace(self, **rows, lookup=self.lookup and self.lookup.take(channels))
+
+    @property
+    def needs_gating(self) -> bool:
+        return self.multiplies or self.lookup is not None
 
     def apply(self, sums: np.ndarray, residual: np.ndarray | None = None) -> np.ndarray:
         """Integer sums, with channels on the last axis, to int16 outputs."""
@@ -136,6 +139,11 @@ class Rescale:
             total *= np.where(total < 0, self.negative_multiplier, self.multiplier)
         total += (1 << self.shift) >> 1
         total >>= self.shift
+        if self.lookup is not None:
+            total = self.lookup.apply(saturated(total))
+        elif self.multiplies:
+            assert residual is not None
+            total = product(saturated(total), residual)
         return np.clip(total, self.low, self.high, out=total).astype(np.int16)
 
 

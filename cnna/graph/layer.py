@@ -136,6 +136,10 @@ class Weighted(Layer):
     def rounding_shift(self, tensors: Signature, means: np.ndarray) -> np.ndarray:
         """What rounding the weights takes from each channel, if the input has these means."""
 
+    @abstractmethod
+    def rescaled(self, inputs: Sequence[np.ndarray], own: np.ndarray) -> Weighted:
+        """The layer for inputs, and an output, whose channels are multiplied by these factors."""
+
     def run_float(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
         return self.activation.apply(self.totals(inputs))
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cnna.graph.pieces import Region, assembled
-from cnna.graph.window import Window
+from cnna.graph.window import Pads, Window, tap_counts
 
 
 def windows(x: np.ndarray, window: Window, fill: float, outputs: Region) -> np.ndarray:
@@ -55,3 +55,13 @@ def pooled(
         return finish(result, region)
 
     return assembled((*x.shape[:2], *size), compute, cost=math.prod(window.stride))
+
+
+def averaged(x: np.ndarray, window: Window, counted_pads: Pads) -> np.ndarray:
+    """The float32 mean of each window, in which only `counted_pads` of the padding count."""
+    by_row, by_column = tap_counts(window, counted_pads, *x.shape[2:])
+
+    def divided(sums: np.ndarray, region: Region) -> np.ndarray:
+        return (sums / np.outer(by_row[region[2]], by_column[region[3]])).astype(np.float32)
+
+    return pooled(x, window, np.add, 0, np.float64, divided)

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from cnna.graph.fixed import Rescale
+from cnna.graph.fixed import RESCALE_ROWS, Rescale
+from cnna.graph.lookup import Lookup
 from cnna.graph.window import Window
 
 Store = Callable[[np.ndarray], str]  # keeps an array, and gives its name
 Arrays = Mapping[str, np.ndarray]
-_RESCALE_ROWS = ("bias", "residual_multiplier", "multiplier", "negative_multiplier", "shift")
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,20 @@ def with_tuples(value: Any) -> Any:
 
 
 def _write_rescale(rescale: Rescale, store: Store) -> dict[str, Any]:
-    table = np.stack([getattr(rescale, row) for row in _RESCALE_ROWS])
-    return {"table": store(table), "low": rescale.low, "high": rescale.high}
+    table = np.stack([getattr(rescale, row) for row in RESCALE_ROWS])
+    entry: dict[str, Any] = {"table": store(table), "low": rescale.low, "high": rescale.high}
+    if lookup := rescale.lookup:
+        terms = store(np.stack([lookup.multiplier, lookup.exponent]))
+        entry["lookup"] = {"knots": store(lookup.table), "gated": lookup.gated, "terms": terms}
+    return entry | ({"multiplies": True} if rescale.multiplies else {})
 
 
 def _read_rescale(entry: dict[str, Any], arrays: Arrays) -> Rescale:
-    rows = dict(zip(_RESCALE_ROWS, arrays[entry["table"]], strict=True))
-    return Rescale(**rows, low=entry["low"], high=entry["high"])
+    rows: dict[str, Any] = dict(zip(RESCALE_ROWS, arrays[entry["table"]], strict=True))
+    if lookup := entry.get("lookup"):
+        rows["lookup"] = Lookup(arrays[lookup["knots"]], lookup["gated"], *arrays[lookup["terms"]])
+    multiplies = entry.get("multiplies", False)
+    return Rescale(**rows, low=entry["low"], high=entry["high"], multiplies=multiplies)
 
 
 PLAIN = Form(lambda value, _: value, lambda entry, _: with_tuples(entry))

@@ -33,9 +33,12 @@ class Tensor:
     quantization: Quantization | None = None
 
     @classmethod
-    def fixed(cls, shape: Shape, fmt: Format, scale: float | None) -> Tensor:
-        """With one scale for all channels. With none, the tensor is float32."""
-        return cls(shape, None if scale is None else Quantization(fmt, (scale,)))
+    def fixed(cls, shape: Shape, fmt: Format, scales: np.ndarray | float | None) -> Tensor:
+        """With one scale, or one for each channel. With none, the tensor is float32."""
+        if scales is None:
+            return cls(shape)
+        entries = tuple(np.ravel(scales).tolist())
+        return cls(shape, Quantization(fmt, entries[:1] if len(set(entries)) == 1 else entries))
 
     @property
     def scale(self) -> float | None:
@@ -47,10 +50,13 @@ class Tensor:
         return self._fixed_point.format
 
     @property
-    def step(self) -> float:
-        """What one count is worth in a tensor with a single scale."""
-        (scale,) = self._fixed_point.scales
-        return self.format.step(scale)
+    def steps(self) -> np.ndarray:
+        """What one count is worth: one entry for all channels, or one for each."""
+        return np.array(self._fixed_point.scales) * self.format.step(1.0)
+
+    @property
+    def channel_steps(self) -> np.ndarray:
+        return np.broadcast_to(self.steps, self.shape[:1])
 
     @property
     def dtype(self) -> type:

@@ -45,11 +45,16 @@ def _invalid(fault: str) -> CnnaError:
 def _check_tensor(name: str, tensor: Tensor, fmt: Format) -> None:
     if not integers(tensor.shape, 1):
         raise _invalid(f"tensor {name!r} has the shape {tensor.shape}")
-    if tensor.scale is not None and not 0 < tensor.scale < math.inf:
-        raise _invalid(f"tensor {name!r} has the scale {tensor.scale}")
-    # All that format version 1 can store, and that the operators' integers are defined for.
-    if tensor != Tensor.fixed(tensor.shape, fmt, tensor.scale):
-        raise _invalid(f"tensor {name!r} needs the format {fmt}, one scale and no zero point")
+    if (quantization := tensor.quantization) is not None:
+        scales = quantization.scales
+        if len(scales) not in (1, tensor.shape[0] if tensor.shape else 1):
+            raise _invalid(f"tensor {name!r} needs one scale, or one for each channel")
+        for scale in scales:
+            if not 0 < scale < math.inf:
+                raise _invalid(f"tensor {name!r} has the scale {scale}")
+        # All that the operators' integers are defined for.
+        if quantization.format != fmt or quantization.zero_points != (0,):
+            raise _invalid(f"tensor {name!r} needs the format {fmt}, and no zero point")
     limits.check_tensor(name, tensor.shape)
 
 

@@ -18,6 +18,7 @@ class Capability(Enum):
     RESIDUAL = None, "residual adds"
     COUNTERS = 0, "cycle counters"
     BUS_ERRORS = 1, "reports of bus errors"
+    GATING = 2, "smooth activations and products of maps"
 
     def __init__(self, bit: int | None, meaning: str) -> None:
         self.bit, self.meaning = bit, meaning

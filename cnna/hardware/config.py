@@ -13,7 +13,7 @@ from cnna.errors import CnnaError
 
 _Count = TypeVar("_Count", int, np.ndarray)
 
-SWITCHES = ("pairing", "pumping", "activation_uram")
+SWITCHES = ("pairing", "pumping", "activation_uram", "gating")
 _CHOICES = {
     "word_bits": (8, 16),
     "in_lanes": (2, 4, 8, 16, 32, 64),
@@ -57,6 +57,7 @@ class Config:
     pumping: int = 0
     weight_ports: int = 1
     activation_uram: int = 0
+    gating: int = 1
 
     def __post_init__(self) -> None:
         self._check_each()

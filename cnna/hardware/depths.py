@@ -23,6 +23,7 @@ ARRAY_LATENCY = 7  # the buffer and the accumulators; a cascade's DSPs add their
 PAIRING_LATENCY = 3  # the pre-adders, and the correction of the sums
 PUMPING_LATENCY = 1  # into the fast domain and out again, less what its clock saves
 DRAIN_LATENCY = 15  # the accumulators, rescaling, pooling and the writer's count
+GATING_LATENCY = 12  # more in a drain that has gates, whether a STORE uses them or not
 
 
 def map_fifo_beats(burst_beats: int) -> int:

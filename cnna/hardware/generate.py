@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from pathlib import Path
 
+from cnna.graph import lookup
 from cnna.hardware import capabilities, depths, isa
 from cnna.hardware.registers import MEANINGS, Control, Register, Status
 
@@ -19,6 +20,10 @@ _FOR_BOTH_CORES = {
     "MinBlockCycles": isa.MIN_BLOCK_CYCLES,
     "Magic": isa.MAGIC,
     "Version": isa.VERSION,
+    "WideBits": lookup.WIDE_BITS,
+    "ProductShift": lookup.PRODUCT_SHIFT,
+    "TableSegments": lookup.SEGMENTS,
+    "FractionBits": lookup.FRACTION_BITS,
     "QueueDepth": depths.QUEUE_DEPTH,
     "FetchFifoBeats": depths.FETCH_FIFO_BEATS,
     "FetchBurstBeats": depths.FETCH_BURST_BEATS,
@@ -61,15 +66,17 @@ def systemverilog() -> str:
     constants = {
         "InstructionBits": isa.INSTRUCTION_BYTES * 8,
         "ChannelBits": isa.CHANNEL.size * 8,
+        "SegmentRecordBits": isa.SEGMENT.size * 8,
         "ReportBits": isa.IDENTITY.size * 8,
         **_FOR_BOTH_CORES,
         "MostOpenBursts": depths.MOST_OPEN_BURSTS,
-        "Capabilities": sum(capabilities.MASKS.values()),
+        **{f"Has{name.title().replace('_', '')}": bit for name, bit in capabilities.MASKS.items()},
     }
     lines = [f"// {_NOTICE}", "// A field named *_m1 holds a count less one.", "package cnna_pkg;"]
     lines += [f"  localparam int {name} = {value};" for name, value in constants.items()]
     lines += ["", "  typedef logic [AddressBits-1:0] address_t;", ""]
     lines += _enum("opcode", "Op", 8, isa.Opcode)
+    lines += _enum("gate", "Gate", 2, isa.Gate)
     lines += _enum("register", "Reg", 8, Register)
     lines += _enum("status", "Status", 3, Status)
     for record in _ALL_RECORDS:
@@ -121,6 +128,7 @@ def cpp() -> str:
         "PairingLatency": depths.PAIRING_LATENCY,
         "PumpingLatency": depths.PUMPING_LATENCY,
         "DrainLatency": depths.DRAIN_LATENCY,
+        "GatingLatency": depths.GATING_LATENCY,
     }
     lines = [f"// {_NOTICE}", "// A field named *_m1 holds a count less one.", "#pragma once\n"]
     lines += ['#include "bits.hpp"\n', "namespace cnna {\n"]
@@ -128,7 +136,7 @@ def cpp() -> str:
     lines += ["", "using Instruction = Packed<kInstructionBytes>;", ""]
     lines += _cpp_enum("Opcode", isa.Opcode.__members__)
     lines += _cpp_enum("Capability", capabilities.MASKS)
-    for members in (Register, Control, Status):
+    for members in (isa.Gate, Register, Control, Status):
         lines += _cpp_enum(members.__name__, members.__members__)
     for record in _ALL_RECORDS:
         lines += _cpp_struct(record)

@@ -64,6 +64,9 @@ class Store(NamedTuple):
     group_step: int = 0
     low: int = 0
     high: int = 0
+    gate: int = 0
+    load_table: bool = False
+    segments: Address | None = None
 
 
 class Fence(NamedTuple):

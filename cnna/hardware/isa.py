@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum
 from functools import cached_property
 
+from cnna.graph import lookup
+
 INSTRUCTION_BYTES = 64
 ADDRESS_BITS = 40
 MAGIC = int.from_bytes(b"cnna", "little")
@@ -27,6 +29,15 @@ class Opcode(IntEnum):
     STORE = 3
     FENCE = 4
     QUERY = 5
+
+
+class Gate(IntEnum):
+    """What a STORE does to a rescaled sum before it clamps it."""
+
+    NONE = 0
+    GATED = 1
+    DIRECT = 2
+    PRODUCT = 3
 
 
 class Kind(Enum):
@@ -190,7 +201,9 @@ STORE = _instruction(
     Opcode.STORE,
     "Drains the oldest finished accumulator slot into a box of words in DRAM, and frees the "
     "slot. Each plane takes the next `in_lanes` lanes of a group, then the next group. Each word "
-    "is the maximum over a pooling window of rescaled sums.",
+    "is the maximum over a pooling window of rescaled sums. A `gate` saturates the rescaled sum to "
+    f"{lookup.WIDE_BITS} bits, and applies a gated or a direct lookup to it, or multiplies it by "
+    "the residual, as [file-format.md](file-format.md#the-arithmetic) defines.",
     _flag("narrow", "a group holds one plane, as after a `diagonal` COMPUTE"),
     _flag("add_residual", "add the box at `residual`; the pooling window must be 1x1"),
     *_BOX,
@@ -205,6 +218,9 @@ STORE = _instruction(
     _step("group_step", "accumulators from one group to the next"),
     Field("low", 16, Kind.SIGNED, "the least output"),
     Field("high", 16, Kind.SIGNED, "the greatest output"),
+    _number("gate", 2, "none, gated, direct or product, from 0 (needs the GATING capability)"),
+    _flag("load_table", "first replace the table, which is undefined at the start of a run"),
+    _address("segments", f"the table's {lookup.SEGMENTS} segment records"),
 )
 
 FENCE = _instruction(
@@ -233,15 +249,33 @@ CHANNEL = Record(
     "channel",
     16,
     "How STORE rescales one output channel. A plane's records lie across words as a map's "
-    "channels do: each word holds the next `word_bits` bits of every lane's record.",
+    "channels do: each word holds the next `word_bits` bits of every lane's record. The last 14 "
+    "bits are zero, and are kept for the output's zero point.",
     (
         Field("bias", 48, Kind.SIGNED, "added to the sum"),
         Field("multiplier", 16, Kind.SIGNED, "the gain of a total that is not negative"),
-        Field("negative_multiplier", 16, Kind.SIGNED, "the gain of a negative total"),
+        Field(
+            "negative_multiplier",
+            16,
+            Kind.SIGNED,
+            "the gain of a negative total; with a `gate`, the lookup's multiplier instead",
+        ),
         _number("shift", 6, "the product is divided by 2 to this power, and rounded"),
         Field("residual_multiplier", 25, Kind.SIGNED, "the residual's weight in the total"),
+        _number("exponent", 3, "the lookup's"),
     ),
 )
+
+SEGMENT = Record(
+    "segment",
+    4,
+    "One straight piece of a lookup's table.",
+    (
+        Field("value", 16, Kind.SIGNED, "its first knot"),
+        Field("slope", lookup.SLOPE_BITS, Kind.SIGNED, "the next knot less this one"),
+    ),
+)
+TABLE_BYTES = lookup.SEGMENTS * SEGMENT.size
 
 COUNTERS = Record(
     "counters",
@@ -278,7 +312,7 @@ IDENTITY = Record(
     ),
 )
 CIRCUIT_KEYS = tuple(field.name for field in IDENTITY.fields[3:])
-# No program depends on these, so QUERY omits them.
-PARAMETER_KEYS = (*CIRCUIT_KEYS, "products_per_dsp", "activation_uram")
+# QUERY gives `gating` as a capability. No program depends on the last two, so it omits them.
+PARAMETER_KEYS = (*CIRCUIT_KEYS, "gating", "products_per_dsp", "activation_uram")
 
-RECORDS = (CHANNEL, COUNTERS, IDENTITY)
+RECORDS = (CHANNEL, SEGMENT, COUNTERS, IDENTITY)

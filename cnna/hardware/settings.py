@@ -10,6 +10,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -42,9 +43,22 @@ def resolve(
             f"word_bits is set to {bits}, but the network's format needs {word_bits}. Leave it out "
             "of --config and --set, or use a network of a narrower format, such as q2.6."
         )
-    resolved = _changed_core(target, bits, changes)
+    resolved = _with_gating_if_it_fits(target, bits, changes)
     target.check(resolved)
     return resolved
+
+
+def _with_gating_if_it_fits(board: boards.Board, word_bits: int, changes: dict[str, Any]) -> Config:
+    """Settings that leave the chip no room for gates get a core without, unless they ask for it."""
+    core = _changed_core(board, word_bits, dict(changes))
+    if "gating" in changes or _fits(core, board):
+        return core
+    without = _changed_core(board, word_bits, changes | {"gating": 0})
+    return without if _fits(without, board) else core
+
+
+def _fits(core: Config | None, board: boards.Board) -> bool:
+    return core is not None and not estimate_resources(core).lacking(board.chip)
 
 
 def _changed_core(board: boards.Board, word_bits: int, changes: dict[str, Any]) -> Config:
@@ -53,10 +67,7 @@ def _changed_core(board: boards.Board, word_bits: int, changes: dict[str, Any]) 
     Changes that are possible on the plain core are possible on the default one, and if they fit the
     chip there they fit here: the defaults that are in their way take the plain core's values.
     """
-
-    def fits(core: Config | None) -> bool:
-        return core is not None and not estimate_resources(core).lacking(board.chip)
-
+    fits = partial(_fits, board=board)
     plain = board.plain[word_bits]
     default = plain if changes.pop(PLAIN, 0) else board.defaults[word_bits]
     fallback = asdict(plain) | {"weight_ports": 1}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from cnna.errors import CnnaError
 from cnna.importers import zoo
 from cnna.importers.imported import Imported
 from cnna.importers.sizes import SizeHints
+from cnna.ops import place
 
 _KINDS = "Give a .onnx, .keras or .h5 file, or a built-in name such as zoo:vgg16."
 _KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
@@ -25,8 +27,23 @@ def import_model(
     random_weights: bool = False,
     hints: SizeHints | None = None,
     outputs: str | Sequence[str] | None = None,
+    placed: bool = True,
 ) -> Imported:
-    """`model` is a path, a built-in name, a `keras.Model` or an `onnx.ModelProto`."""
+    """`model` is a path, a built-in name, a `keras.Model` or an `onnx.ModelProto`.
+
+    Unless it is `placed`, its smooth functions, products and moves are all left to the host.
+    """
+    imported = _read(model, weights, random_weights, hints, outputs)
+    return replace(imported, graph=place(imported.graph)) if placed else imported
+
+
+def _read(
+    model: Any,
+    weights: str | os.PathLike[str] | None,
+    random_weights: bool,
+    hints: SizeHints | None,
+    outputs: str | Sequence[str] | None,
+) -> Imported:
     ends = [outputs] if isinstance(outputs, str) else list(dict.fromkeys(map(str, outputs or ())))
     if weights is not None and random_weights:
         raise CnnaError("--weights and --random-weights exclude each other. Leave one out.")

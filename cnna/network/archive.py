@@ -16,7 +16,7 @@ from cnna.errors import CnnaError
 from cnna.graph.limits import MAX_WEIGHT_BYTES
 from cnna.network.npy import npy_header
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "manifest.json"
 _MANIFEST_HASH = "manifest.sha256"
 _MAX_MANIFEST_BYTES = 64 << 20

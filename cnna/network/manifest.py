@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cnna.errors import CnnaError
-from cnna.graph import Format, Graph, Layer, Port, Tensor
+from cnna.graph import Format, Graph, Layer, Port, Quantization, Tensor
 from cnna.graph.stored import PLAIN, Form, with_tuples
 from cnna.network.preprocessing import Preprocessing
 from cnna.ops import KINDS
@@ -36,14 +36,20 @@ def describe(
         forms = {**_COMMON, **layer.stored}.items()
         return {"kind": layer.kind} | {n: form.write(getattr(layer, n), store) for n, form in forms}
 
+    def describe_tensor(tensor: Tensor) -> Json:
+        if tensor.quantization is None:
+            return {"shape": tensor.shape, "scale": None}
+        scale, zero_point = (
+            entries[0] if len(entries) == 1 else store(np.array(entries))
+            for entries in (tensor.quantization.scales, tensor.quantization.zero_points)
+        )
+        return {"shape": tensor.shape, "scale": scale, "zero_point": zero_point}
+
     description = {
         "format": str(graph.format),
         "inputs": [asdict(port) for port in graph.inputs],
         "outputs": [asdict(port) for port in graph.outputs],
-        "tensors": {
-            name: {"shape": tensor.shape, "scale": tensor.scale}
-            for name, tensor in graph.tensors.items()
-        },
+        "tensors": {name: describe_tensor(tensor) for name, tensor in graph.tensors.items()},
         "layers": list(map(describe_layer, graph.layers)),
         "preprocessing": None if preprocessing is None else asdict(preprocessing),
         "labels": labels,
@@ -64,13 +70,21 @@ def rebuild(
         forms = {**_COMMON, **kind.stored}.items()
         return kind(**{name: form.read(entry[name], arrays) for name, form in forms})
 
+    def rebuild_tensor(entry: Json) -> Tensor:
+        """Version 1 has no zero points."""
+        shape = with_tuples(entry["shape"])
+        if entry["scale"] is None:
+            return Tensor(shape)
+        scales, zero_points = (
+            tuple(arrays[term].tolist()) if isinstance(term, str) else (term,)
+            for term in (entry["scale"], entry.get("zero_point", 0))
+        )
+        return Tensor(shape, Quantization(fmt, scales, zero_points))
+
     fmt = Format.parse(description["format"])
     graph = Graph(
         quantized_to=fmt,
-        tensors={
-            name: Tensor.fixed(fmt=fmt, **with_tuples(t))
-            for name, t in description["tensors"].items()
-        },
+        tensors={name: rebuild_tensor(entry) for name, entry in description["tensors"].items()},
         layers=tuple(map(rebuild_layer, description["layers"])),
         inputs=tuple(Port(**with_tuples(port)) for port in description["inputs"]),
         outputs=tuple(Port(**with_tuples(port)) for port in description["outputs"]),

@@ -10,7 +10,11 @@ from cnna.ops.conv.elementwise import channel_gain
 from cnna.ops.fusion import fuse
 from cnna.ops.gather import Gather
 from cnna.ops.host import Host
+from cnna.ops.interpolate import Interpolate
 from cnna.ops.max_pool import MaxPool
+from cnna.ops.placement import place
+from cnna.ops.product import Product
+from cnna.ops.remap import Remap
 from cnna.ops.upsample import Upsample
 
 __all__ = [
@@ -19,8 +23,12 @@ __all__ = [
     "Conv",
     "Gather",
     "Host",
+    "Interpolate",
     "MaxPool",
+    "Product",
+    "Remap",
     "Upsample",
     "channel_gain",
     "fuse",
+    "place",
 ]

@@ -25,7 +25,6 @@ from cnna.graph import (
 from cnna.graph.fixed import NO_RESCALE
 from cnna.graph.layer import operator
 from cnna.graph.patches import Patches
-from cnna.graph.pieces import Region
 from cnna.graph.rounding import rescale_for
 from cnna.graph.scaling import Follows
 from cnna.graph.stored import PLAIN, RESCALE, WINDOW
@@ -37,7 +36,8 @@ class AveragePool(Layer):
     """Sums each window, padded with zeros, and divides in the rescale.
 
     `counted_pads` is the part of the padding that counts towards the divisor. The rescale has
-    one entry for each distinct divisor, smallest first, and all channels share it.
+    one entry for each distinct divisor, smallest first. If its channels differ in their scales,
+    it has that for each channel, divisor after divisor.
     """
 
     window: Window
@@ -57,17 +57,18 @@ class AveragePool(Layer):
         return Follows(copies=False)
 
     def run_float(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        by_row, by_column = tap_counts(self.window, self.counted_pads, *inputs[0].shape[2:])
-
-        def divided(sums: np.ndarray, region: Region) -> np.ndarray:
-            return (sums / np.outer(by_row[region[2]], by_column[region[3]])).astype(np.float32)
-
-        return sliding.pooled(inputs[0], self.window, np.add, 0, np.float64, divided)
+        return sliding.averaged(inputs[0], self.window, self.counted_pads)
 
     def quantized(self, tensors: Signature, plain: bool) -> AveragePool:
         (source,) = tensors.inputs
-        units = source.step / self._divisors(source.shape)
+        units = source.steps / self._divisors(source.shape)[:, None]
         return replace(self, rescale=rescale_for(units, tensors.output))
+
+    def entries(self, divisors: np.ndarray, input_shape: Shape) -> np.ndarray:
+        """Where the rescale has these divisors, with a last axis for the channels."""
+        distinct = self._divisors(input_shape)
+        each = len(self.rescale) // len(distinct)
+        return np.searchsorted(distinct, divisors)[..., None] * each + np.arange(each)
 
     def check(self, tensors: Signature) -> None:
         checks.check_one_input(tensors)
@@ -80,21 +81,20 @@ class AveragePool(Layer):
             and all(c <= p for c, p in zip(counted, pads, strict=True)),
             f"counts the padding {counted}, but has {pads}",
         )
-        checks.check_rescale(self.rescale, len(self._divisors(shape)), fmt)
+        each = max(len(tensors.inputs[0].steps), len(tensors.output.steps))
+        checks.check_rescale(self.rescale, len(self._divisors(shape)) * each, fmt)
         checks.check_accumulator(math.prod(self.window.kernel), self.rescale, fmt)
 
     def run_exact(self, inputs: Sequence[np.ndarray], tensors: Signature) -> np.ndarray:
         (x,) = inputs
-        patches, divisors = Patches(x, self.window, fill=0), self._divisors(x.shape[1:])
+        patches = Patches(x, self.window, fill=0)
         by_row, by_column = tap_counts(self.window, self.counted_pads, *x.shape[2:])
         y, out = patches.new_map(x.shape[1])
         for positions in patches.positions():
             row, column = np.divmod(np.arange(positions.start, positions.stop), len(by_column))
-            rescale = self.rescale.take(np.searchsorted(divisors, by_row[row] * by_column[column]))
+            rescale = self.rescale.take(self.entries(by_row[row] * by_column[column], x.shape[1:]))
             parts = (values.sum(axis=1, dtype=np.int64) for _, values in patches.at(positions))
-            # Here the rescale varies by position, so positions take the last axis.
-            sums = reduce(np.add, parts).transpose(2, 0, 1)
-            out[:, positions] = rescale.apply(sums).transpose(0, 2, 1)
+            out[:, positions] = rescale.apply(reduce(np.add, parts).T)
         return y
 
     def _divisors(self, input_shape: Shape) -> np.ndarray:

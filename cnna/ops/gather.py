@@ -43,11 +43,8 @@ class Gather(Layer):
         return np.stack([sources[channel] for channel in self.channels], axis=1)
 
     def quantized(self, tensors: Signature, plain: bool) -> Gather:
-        steps, output = [source.step for source in tensors.inputs], tensors.output
-        if all(step == output.step for step in steps):
-            return replace(self, rescale=Rescale.identity(len(self.channels), output.format))
-        units = np.repeat(steps, [shape[0] for shape in tensors.input_shapes])[self.channels]
-        return replace(self, rescale=rescale_for(units, output))
+        units = np.concatenate([source.channel_steps for source in tensors.inputs])[self.channels]
+        return replace(self, rescale=rescale_for(units, tensors.output))
 
     def check(self, tensors: Signature) -> None:
         shapes, picks, fmt = tensors.input_shapes, self.channels, tensors.output.format

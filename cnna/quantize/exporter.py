@@ -79,7 +79,7 @@ def export(
     calibrated = calibrate(imported.graph, samples.arrays, fmt)
     timing_only = calibration is None or random_weights
     provenance = checked_provenance(imported, samples, notes, timing_only=timing_only)
-    del imported  # its weights may be a second copy
+    del imported  # it may hold the source model too
     net = Network(calibrated.quantized(), samples.preprocessing, names, provenance)
     measured = samples.some(_affordable(net.graph))
     report = quality.measure(calibrated.graph, net.graph, measured.arrays)

@@ -11,9 +11,11 @@ import numpy as np
 
 from cnna.errors import CheckError
 from cnna.graph import Graph, floats, reference
-from cnna.graph.pieces import Region, regions
+from cnna.graph.activation import by_channel
+from cnna.graph.pieces import Region, part_of, regions
 from cnna.importers.imported import Imported
-from cnna.report.quality import LayerQuality, Quality
+from cnna.quantize.channels import ChannelTally
+from cnna.report.quality import LayerQuality, OutputQuality, Quality
 
 _EXACT_DB = 200.0  # stands for infinity, which JSON lacks
 _MOST_POWER = 10.0  # that a sample counts with, as a multiple of the median sample's
@@ -52,14 +54,18 @@ def measure(source: Graph, graph: Graph, samples: Sequence[np.ndarray]) -> Quali
     """Run both graphs side by side."""
     parts: dict[str, list[np.ndarray]] = {name: [] for name in graph.tensors}
     saturated, classes = dict.fromkeys(graph.tensors, 0), graph.classes
+    tallies = [ChannelTally(port, graph.tensors[port.tensor]) for port in graph.outputs]
 
     def compare(name: str, exact: np.ndarray, stored: np.ndarray) -> None:
         tensor, judge = graph.tensors[name], _misses if name in classes else _powers
         parts[name].append(judge(exact, lambda at: tensor.real(stored[at], at)))
+        for tally in tallies:
+            if tally.port.tensor == name and name not in classes:
+                tally.add(exact, stored)
         if tensor.quantization is not None:
-            limit = tensor.step * (tensor.format.highest + 1)
-            beyond = (np.count_nonzero(np.abs(exact[at]) > limit) for at in regions(exact.shape))
-            saturated[name] += int(sum(beyond))
+            limits = by_channel(tensor.steps * (tensor.format.highest + 1))
+            for at in regions(exact.shape):
+                saturated[name] += int(np.count_nonzero(np.abs(exact[at]) > part_of(limits, at)))
 
     for feeds in floats.chunks(source, samples):
         _side_by_side(source, graph, feeds, compare)
@@ -84,6 +90,14 @@ def measure(source: Graph, graph: Graph, samples: Sequence[np.ndarray]) -> Quali
         sample_snr_db=[round(min(each), 1) for each in zip(*by_output, strict=True)],
         worst_layer=rows[int(np.argmax(added))].name,
         layers=rows,
+        outputs=[
+            OutputQuality(
+                tally.port.name,
+                round(snr[tally.port.tensor], 1),
+                [None if own is None else round(_decibels(*own), 1) for own in tally.powers()],
+            )
+            for tally in tallies
+        ],
     )
 
 

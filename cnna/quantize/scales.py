@@ -1,17 +1,19 @@
-"""Choosing each tensor's scale."""
+"""Choosing each tensor's scales."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from cnna.graph import Format, Graph, Layer
-from cnna.graph.scaling import copies
+from cnna.graph import Format, Graph
+from cnna.graph.scaling import Absorbs, Follows, Real
 from cnna.quantize.statistics import BIN_CENTRES, Statistics
 
 HEADROOM = 3  # other photos drive ResNet-18's maps to 2.3 times the peak of eight
+_STRAY = 64  # how far past its peak a sum may go before a smooth activation misjudges it
 _FEW_VALUES = 1 << 14  # a maximum of fewer values says little about the next sample's
 
 
@@ -20,48 +22,43 @@ def is_narrow(fmt: Format) -> bool:
     return fmt.bits <= 10
 
 
-def choose_scales(
-    graph: Graph, statistics: Mapping[str, Statistics], fmt: Format
-) -> dict[str, float]:
-    """A scale for each tensor in `statistics`."""
+@dataclass(frozen=True)
+class Scales:
+    """By tensor, with an entry for each channel. Those that a layer only copies are left out.
+
+    A few tensors have `floors`, below which their layer's integers would not hold its terms.
+    """
+
+    own: dict[str, np.ndarray]
+    floors: dict[str, np.ndarray]
+
+
+def choose_scales(graph: Graph, statistics: Mapping[str, Statistics], fmt: Format) -> Scales:
     producers = {layer.output: layer for layer in graph.layers}
-    ranges = {name: _range(seen, producers.get(name), fmt) for name, seen in statistics.items()}
-    smallest, groups = dict(ranges), Groups(statistics)  # both tables go by a group's root
-    # Equal scales make a concatenation free, which is worth a few bits where there are many.
-    tolerance = 2 if is_narrow(fmt) else 8
-    for layer in graph.layers:
-        if copies(layer.scale_rule):
-            roots = {groups.root(name) for name in layer.inputs}
-            least, most = min(smallest[r] for r in roots), max(ranges[r] for r in roots)
-            if len(roots) == 1 or most <= tolerance * least:
-                groups.join([*roots, layer.output])
-            else:
-                least = most
-            root = groups.root(layer.output)
-            smallest[root], ranges[root] = least, most
-    whole = (1 << fmt.fraction_bits) / fmt.highest
-    return {name: ranges[groups.root(name)] * whole for name in statistics}
+    chosen, everything = Scales({}, {}), dict[str, np.ndarray]()
+    unit = fmt.step(1.0)
+    for name, seen in statistics.items():
+        layer = producers.get(name)
+        rule = layer.scale_rule if layer else Real(math.inf)
+        sources = (
+            [everything[source] for source in layer.inputs] if layer and layer.is_integer else []
+        )
+        if isinstance(rule, Follows) and rule.copies:
+            everything[name] = rule.largest(sources)
+            continue
+        ranges = widest_range(seen, layer is None, fmt) * seen.profile
+        scales = np.minimum(ranges, rule.bound or ranges) * ((1 << fmt.fraction_bits) / fmt.highest)
+        if isinstance(rule, Absorbs) and rule.least_steps:
+            steps = [source * unit for source in sources]
+            chosen.floors[name] = rule.least_steps(steps, seen.totals * _STRAY, fmt) / unit
+            scales = np.maximum(scales, chosen.floors[name])
+        chosen.own[name] = everything[name] = scales
+    return chosen
 
 
-class Groups:
-    """Tensors joined into sets, each known by one member."""
-
-    def __init__(self, names: Iterable[str]) -> None:
-        self._parents = {name: name for name in names}
-
-    def root(self, name: str) -> str:
-        while self._parents[name] != name:
-            name = self._parents[name]
-        return name
-
-    def join(self, names: Iterable[str]) -> None:
-        first, *others = sorted(map(self.root, names))
-        self._parents.update(dict.fromkeys(others, first))
-
-
-def _range(seen: Statistics, producer: Layer | None, fmt: Format) -> float:
-    """The value that the format's largest integer stands for."""
-    peak = float(seen.peaks.max())
+def widest_range(seen: Statistics, is_input: bool, fmt: Format) -> float:
+    """The value that the format's largest integer stands for, where the profile is 1."""
+    peak = float((seen.peaks / seen.profile).max())
     if peak == 0:
         wanted = float(seen.swings.max()) or 1.0
     elif is_narrow(fmt):
@@ -69,10 +66,10 @@ def _range(seen: Statistics, producer: Layer | None, fmt: Format) -> float:
     else:
         few = seen.count * len(seen.peaks) < _FEW_VALUES
         wanted = peak * (HEADROOM + few)
-        if producer is None:
+        if is_input:
             # Inputs stray less, and a power of two as the step keeps whole numbers exact.
             wanted = 2.0 ** math.ceil(math.log2(wanted / 2 / fmt.highest)) * fmt.highest
-    return wanted if producer is None else min(wanted, producer.scale_rule.bound or wanted)
+    return wanted
 
 
 def _least_error_range(histogram: np.ndarray, peak: float, fmt: Format) -> float:

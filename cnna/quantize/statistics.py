@@ -9,7 +9,8 @@ import numpy as np
 
 from cnna.errors import CnnaError
 from cnna.graph import Graph, Layer, Weighted, floats
-from cnna.graph.pieces import regions
+from cnna.graph.activation import by_channel
+from cnna.graph.pieces import part_of, regions
 from cnna.progress import Progress
 from cnna.quantize.lowering import fixed_point_tensors
 
@@ -30,9 +31,15 @@ class Statistics:
 
     peaks: np.ndarray  # the largest magnitude
     swings: np.ndarray  # the same without bias and activation: what a dead channel could do
+    totals: np.ndarray  # the same with the bias
     sums: np.ndarray
     count: int  # values in each channel
-    histogram: np.ndarray  # of magnitudes, by BIN_CENTRES; only if asked for
+    histogram: np.ndarray  # of magnitudes over `profile`, by BIN_CENTRES; only if asked for
+    profile: np.ndarray
+
+    @property
+    def reaches(self) -> np.ndarray:
+        return np.maximum(self.peaks, self.swings)
 
     @property
     def means(self) -> np.ndarray:
@@ -40,13 +47,18 @@ class Statistics:
 
 
 def collect(
-    graph: Graph, samples: Sequence[np.ndarray], histograms: bool = False
+    graph: Graph,
+    samples: Sequence[np.ndarray],
+    histograms: bool = False,
+    profiles: Mapping[str, np.ndarray] | None = None,
 ) -> dict[str, Statistics]:
-    """The statistics of every tensor that needs a scale."""
+    """The statistics of every tensor that needs a scale, in the order in which they are made."""
     found = {}
     for name in fixed_point_tensors(graph):
-        peaks, swings, sums = np.zeros((3, graph.shape(name)[0]))
-        found[name] = Statistics(peaks, swings, sums, 0, np.zeros(_BINS if histograms else 0))
+        peaks, swings, totals, sums = np.zeros((4, graph.shape(name)[0]))
+        histogram = np.zeros(_BINS if histograms else 0)
+        profile = profiles[name] if profiles else np.ones(len(peaks))
+        found[name] = Statistics(peaks, swings, totals, sums, 0, histogram, profile)
     done = 0
     with Progress("calibrating", len(samples[0]), "samples") as progress:
         for feeds in floats.chunks(graph, samples):
@@ -87,6 +99,7 @@ def _record_swings(
             "and that the samples are scaled as in training."
         )
     seen.swings = np.maximum(seen.swings, np.abs(ends - bias).max(axis=0))
+    seen.totals = np.maximum(seen.totals, np.abs(ends).max(axis=0))
 
 
 def _record(seen: Statistics, y: np.ndarray) -> None:
@@ -94,7 +107,9 @@ def _record(seen: Statistics, y: np.ndarray) -> None:
     seen.sums += y.sum(axis=_ALL_BUT_CHANNELS, dtype=np.float64)
     seen.count += y[:, 0].size
     for region in regions(y.shape) if len(seen.histogram) else ():
-        bins = np.abs(y[region], order="C").view(np.int32).ravel() >> _BIN_SHIFT
+        magnitudes = np.abs(y[region], order="C")
+        magnitudes /= part_of(by_channel(seen.profile), region)
+        bins = magnitudes.view(np.int32).ravel() >> _BIN_SHIFT
         seen.histogram += np.bincount(bins.astype(np.intp), minlength=_BINS)
 
 

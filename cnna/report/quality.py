@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -16,6 +16,15 @@ class LayerQuality:
 
 
 @dataclass(frozen=True)
+class OutputQuality:
+    """A channel with too few values other than zero is not judged, and has None."""
+
+    name: str
+    snr_db: float
+    channel_snr_db: list[float | None]
+
+
+@dataclass(frozen=True)
 class Quality:
     """A network's provenance keeps it as JSON."""
 
@@ -25,7 +34,10 @@ class Quality:
     sample_snr_db: list[float]
     worst_layer: str
     layers: list[LayerQuality]
+    outputs: list[OutputQuality] = field(default_factory=list)
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Quality:
-        return cls(**{**stored, "layers": [LayerQuality(**layer) for layer in stored["layers"]]})
+        layers = [LayerQuality(**layer) for layer in stored["layers"]]
+        outputs = [OutputQuality(**output) for output in stored.get("outputs", ())]
+        return cls(**{**stored, "layers": layers, "outputs": outputs})

@@ -48,22 +48,26 @@ class Gauge:
         for part in reference.blocks(samples, _BLOCK_VALUES // size):
             values = self._real_values(given, part)
             for name, (low, high) in self._ranges.items():
-                rows = values[name].reshape(part.stop - part.start, -1)
-                seen += rows.size
-                if low <= rows.min() and rows.max() < high:
+                maps = values[name].reshape(*values[name].shape[:2], -1)
+                seen += maps.size
+                least, most = maps.min(axis=(0, 2)), maps.max(axis=(0, 2))
+                if (low <= least).all() and (most < high).all():
                     continue
-                rows = rows.astype(np.float64)
-                outside = np.count_nonzero((rows < low) | (rows >= high), axis=1)
+                maps, ends = maps.astype(np.float64), (low[:, None], high[:, None])
+                outside = np.count_nonzero((maps < ends[0]) | (maps >= ends[1]), axis=(1, 2))
                 clipped += int(outside.sum())
-                spoilt = np.flatnonzero(_spoilt(rows, outside, low, high))
+                spoilt = np.flatnonzero(_spoilt(maps, outside, *ends))
                 if len(spoilt) and warning is None and not given.random:
                     first = spoilt[0]
                     cause = self._cause(given, part.start + first)
+                    # Where channels have ranges of their own, the one that is furthest out.
+                    worst = np.argmax(np.abs(maps[first]).max(axis=1) / high)
+                    shown = maps[first, high == high[worst]]
                     warning = (
-                        f"{outside[first] / rows.shape[1]:.0%} of a sample's input values were "
+                        f"{outside[first] / maps[first].size:.0%} of a sample's input values were "
                         f"clipped, so its answer is not to be trusted. They span "
-                        f"{rows[first].min():.4g} to {rows[first].max():.4g}, and the network "
-                        f"holds {low:.3g} to {high:.3g}. {cause}"
+                        f"{shown.min():.4g} to {shown.max():.4g}, and the network "
+                        f"holds {low[worst]:.3g} to {high[worst]:.3g}. {cause}"
                     )
         return Clipping(clipped / seen if seen else 0.0, warning)
 
@@ -96,18 +100,19 @@ class Gauge:
         )
 
 
-def _range(graph: Graph, name: str) -> tuple[float, float] | None:
-    """The real numbers that round to one of a tensor's integers; None if it holds floats."""
-    scale, fmt = graph.tensors[name].scale, graph.format
-    if scale is None:
+def _range(graph: Graph, name: str) -> tuple[np.ndarray, np.ndarray] | None:
+    """The real numbers that round to one of each channel's integers; None if it holds floats."""
+    tensor, fmt = graph.tensors[name], graph.format
+    if tensor.quantization is None:
         return None
-    return (fmt.lowest - 0.5) * fmt.step(scale), (fmt.highest + 0.5) * fmt.step(scale)
+    return (fmt.lowest - 0.5) * tensor.channel_steps, (fmt.highest + 0.5) * tensor.channel_steps
 
 
-def _spoilt(rows: np.ndarray, outside: np.ndarray, low: float, high: float) -> np.ndarray:
-    lost = np.square(rows - rows.clip(low, high)).sum(axis=1)
-    power = np.square(rows).sum(axis=1)
-    return (outside >= _MANY_VALUES * rows.shape[1]) & (lost >= _MUCH_POWER * power)
+def _spoilt(maps: np.ndarray, outside: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Values count as shares of their channel's range."""
+    lost = np.square((maps - maps.clip(low, high)) / high).sum(axis=(1, 2))
+    power = np.square(maps / high).sum(axis=(1, 2))
+    return (outside >= _MANY_VALUES * maps[0].size) & (lost >= _MUCH_POWER * power)
 
 
 def _may_be_pixels(x: np.ndarray) -> bool:

@@ -68,8 +68,8 @@ class Driver:
         circuit = {key: identity[key] for key in isa.CIRCUIT_KEYS}
         if circuit["pairing"] or circuit["word_bits"] > 8:
             circuit["products_per_dsp"] = 1  # the core does not report it, and has no other choice
-        self.config = replace(config, **circuit)
         self.capabilities = capabilities.reported(identity["capabilities"])
+        self.config = replace(config, **circuit, gating=int(Capability.GATING in self.capabilities))
         self.counters, self.times = Counters(), Times()
         self._spare_cycles, self._reset = spare_cycles, reset
         self._deadline = spare_cycles

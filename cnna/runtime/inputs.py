@@ -140,7 +140,8 @@ def made_up(network: Network, samples: int) -> Given:
     """Random samples, which span each input's range."""
     rng, graph, x = np.random.default_rng(0), network.graph, {}
     for port in graph.inputs:
-        scale = graph.tensors[port.tensor].scale
-        peak = 1.0 if scale is None else graph.format.highest * graph.format.step(scale)
-        x[port.name] = rng.uniform(-peak, peak, (samples, *port.shape)).astype(np.float32)
+        tensor = graph.tensors[port.tensor]
+        noise = rng.uniform(-1, 1, (samples, *tensor.shape))
+        real = tensor.real(noise * graph.format.highest if tensor.quantization else noise)
+        x[port.name] = port.from_tensor(real)
     return Given(x, random=True)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,8 @@ from cnna import guard
 from cnna.atomic import replacing
 from cnna.errors import CnnaError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+FIRST_RELEASE = 1  # its variables belong to another graph: see cnna/quantize/first_release.py
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile)
 _MEND = "Add --restart to discard it, or give -o another name."
 
@@ -27,12 +30,13 @@ class Checkpoint:
     history: list[dict[str, Any]]
     variables: list[np.ndarray]  # of the model and the optimizer
     best_weights: list[np.ndarray]
+    version: int = FORMAT_VERSION
 
     def save(self, path: Path) -> None:
         counts = [len(self.variables), len(self.best_weights)]
         header = json.dumps(
             {
-                "format_version": FORMAT_VERSION,
+                "format_version": self.version,
                 "run": self.run,
                 "history": self.history,
                 "counts": counts,
@@ -41,21 +45,36 @@ class Checkpoint:
         with replacing(path) as file:
             np.savez(file, *self.variables, *self.best_weights, header=np.array(header))
 
+    @staticmethod
+    def version_of(path: Path) -> int:
+        with _opened(path) as (header, _):
+            return int(header["format_version"])
+
     @classmethod
-    @guard.own_state()
     def load(cls, path: Path, run: dict[str, Any]) -> Checkpoint:
-        try:
-            with open(path, "rb") as file, np.load(file, allow_pickle=False) as stored:
-                header = json.loads(stored["header"].item())
-                if header["format_version"] > FORMAT_VERSION:
-                    raise CnnaError(f"the checkpoint {path} is from a newer cnna. {_MEND}")
-                if changed := [key for key in run if header["run"][key] != run[key]]:
-                    raise CnnaError(
-                        f"the checkpoint {path} is of a run that differs in its {changed[0]}. "
-                        f"{_MEND}"
-                    )
-                first, second = header["counts"]
-                arrays = [stored[f"arr_{number}"] for number in range(first + second)]
-                return cls(run, header["history"], arrays[:first], arrays[first:])
-        except _DAMAGE:
-            raise CnnaError(f"the checkpoint {path} is damaged or unreadable. {_MEND}") from None
+        with _opened(path) as (header, stored):
+            if changed := [key for key in run if header["run"][key] != run[key]]:
+                raise CnnaError(
+                    f"the checkpoint {path} is of a run that differs in its {changed[0]}. {_MEND}"
+                )
+            first, second = header["counts"]
+            arrays = [stored[f"arr_{number}"] for number in range(first + second)]
+            version = header["format_version"]
+            return cls(run, header["history"], arrays[:first], arrays[first:], version)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
+    """Its header and its arrays."""
+    try:
+        with (
+            guard.own_state(),
+            open(path, "rb") as file,
+            np.load(file, allow_pickle=False) as stored,
+        ):
+            header = json.loads(stored["header"].item())
+            if header["format_version"] > FORMAT_VERSION:
+                raise CnnaError(f"the checkpoint {path} is from a newer cnna. {_MEND}")
+            yield header, stored
+    except _DAMAGE:
+        raise CnnaError(f"the checkpoint {path} is damaged or unreadable. {_MEND}") from None

@@ -30,7 +30,7 @@ from cnna.quantize import ExportWarning
 from cnna.quantize.exporter import choose_preprocessing
 from cnna.quantize.inputs import Samples, most_samples, read_samples, size_hints
 from cnna.train import curves, examples
-from cnna.train.checkpoint import Checkpoint
+from cnna.train.checkpoint import FIRST_RELEASE, Checkpoint
 from cnna.train.examples import Examples
 from cnna.train.start import Recipe, build, frozen_layers, require_tensorflow
 from cnna.train.untrained import with_new_head
@@ -93,8 +93,16 @@ def fit(
     if not isinstance(data, str | os.PathLike):
         raise CnnaError("fit takes the path of the data. For arrays, use cnna.train.prepare.")
     hints = size_hints(input_shape, data)
+    checkpoint, plot = beside(output)
+    resumes = checkpoint.exists() and not restart
+    is_old = resumes and Checkpoint.version_of(checkpoint) == FIRST_RELEASE
     imported = import_model(
-        model, weights=weights, random_weights=random_weights, hints=hints, outputs=outputs
+        model,
+        weights=weights,
+        random_weights=random_weights,
+        hints=hints,
+        outputs=outputs,
+        placed=not is_old,
     )
     source, ports = imported.graph, imported.graph.inputs
     shapes = {port.name: port.shape for port in ports}
@@ -130,9 +138,8 @@ def fit(
     if given is not None:
         samples = replace(given, notes=notes + given.notes)
     run = _identity(source, samples, everything, held_out, recipe)
-    checkpoint, plot = beside(output)
-    resumed = Checkpoint.load(checkpoint, run) if checkpoint.exists() and not restart else None
-    trainable = build(imported, samples, recipe)
+    resumed = Checkpoint.load(checkpoint, run) if resumes else None
+    trainable = build(imported, samples, recipe, is_old)
     for note in trainable.plan.provenance["warnings"]:  # now, while it is worth stopping for them
         warnings.warn(note, ExportWarning, stacklevel=2)
     if not curves.can_plot():

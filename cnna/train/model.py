@@ -19,7 +19,7 @@ from cnna.errors import CnnaError
 from cnna.graph import Graph, Port, Weighted, reference, unused_name
 from cnna.graph.scaling import copies
 from cnna.network import Network
-from cnna.quantize.lowering import lower
+from cnna.quantize.lowering import fixed_point_tensors, lower
 from cnna.train import twins
 from cnna.train.plan import Plan
 from cnna.train.scales import Scales, rounded
@@ -74,7 +74,7 @@ class QuantizedModel(keras.Model):
         """The evaluation pass's fixed-point tensors by name: (samples, channels, rows, columns)."""
         net = self._network()
         tensors = reference.evaluate(net.graph, net.encode(x), keep_all=True)
-        return {name: tensors[name] for name in self.plan.scale_places}
+        return {name: tensors[name] for name in fixed_point_tensors(net.graph)}
 
     def float_graph(self) -> Graph:
         """The master weights, with the batch norms folded."""
@@ -117,8 +117,8 @@ class QuantizedModel(keras.Model):
                 pooled = twins.run(layer, [unrounded[layer.inputs[0]]])
                 store(name, round_as(name, pooled), is_rounded=True)
             else:
-                copied = copies(layer.scale_rule) and all(
-                    places[source] == places[name] for source in layer.inputs
+                copied = copies(layer.scale_rule) and (
+                    name not in places or all(places[it] == places[name] for it in layer.inputs)
                 )
                 store(name, twins.run(layer, operands), is_rounded=copied)
         if learning and self.plan.auto_scale and self.scales.trainable:

@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from cnna.errors import CnnaError
 from cnna.graph import Activation, Format, Graph, Port, Rescale, Tensor, Weighted, Window
-from cnna.graph.scaling import copies
+from cnna.graph.curve import Curve
 from cnna.network import Preprocessing
 from cnna.ops import KINDS
-from cnna.quantize.scales import Groups
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan:
-    """`graph` has the shapes of its weights alone. Tensors with one place share a scale."""
+    """`graph` has the shapes of its weights alone. Tensors with one place share a scale.
+
+    A tensor's channels have that scale times their `profiles`, but no less than their `floors`.
+    A copy that has no place takes the scales of its sources.
+    """
 
     graph: Graph
     format: Format
@@ -30,6 +32,8 @@ class Plan:
     preprocessing: Preprocessing | None
     labels: tuple[str, ...] | None
     provenance: dict[str, Any]
+    profiles: dict[str, np.ndarray] = field(default_factory=dict)
+    floors: dict[str, np.ndarray] = field(default_factory=dict)
 
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION, "plan": _encoded(self)})
@@ -53,6 +57,7 @@ _CLASSES = {
         Port,
         Window,
         Activation,
+        Curve,
         Rescale,
         *KINDS.values(),
     )
@@ -69,17 +74,6 @@ def without_weights(graph: Graph) -> Graph:
     return replace(graph, layers=tuple(layers))
 
 
-def scale_places(graph: Graph, scales: Mapping[str, float]) -> dict[str, int]:
-    """Layers that only pass values on keep the one scale that calibration gave their tensors."""
-    groups = Groups(scales)
-    for layer in graph.layers:
-        names = [*layer.inputs, layer.output]
-        if copies(layer.scale_rule) and len({scales[name] for name in names}) == 1:
-            groups.join(names)
-    places: dict[str, int] = {}
-    return {name: places.setdefault(groups.root(name), len(places)) for name in scales}
-
-
 def _blank(shape: Any) -> np.ndarray:
     """Zeros that take no memory."""
     return np.broadcast_to(np.float32(0), shape)
@@ -88,7 +82,7 @@ def _blank(shape: Any) -> np.ndarray:
 def _encoded(value: Any) -> Any:
     """Plain values stay as they are, and all others become [kind, content]."""
     if is_dataclass(value):
-        content = {field.name: _encoded(getattr(value, field.name)) for field in fields(value)}
+        content = {each.name: _encoded(getattr(value, each.name)) for each in fields(value)}
         return [type(value).__name__, content]
     if isinstance(value, np.ndarray):
         if value.size > 1 and not any(value.strides) and not value.flat[0]:

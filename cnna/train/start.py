@@ -6,9 +6,11 @@ import importlib.util
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from cnna.data.labels import label_names
 from cnna.errors import CnnaError
@@ -16,13 +18,11 @@ from cnna.graph import Format, Graph
 from cnna.importers.imported import Imported
 from cnna.importers.sources import import_model
 from cnna.network import Preprocessing
-from cnna.quantize import ExportWarning
-from cnna.quantize.calibrate import calibrate
+from cnna.quantize import ExportWarning, first_release
+from cnna.quantize.calibrate import Calibration, calibrate
 from cnna.quantize.exporter import checked_provenance, choose_preprocessing
 from cnna.quantize.inputs import Samples, read_samples, size_hints
-from cnna.quantize.scales import choose_scales, is_narrow
-from cnna.quantize.statistics import collect
-from cnna.train.plan import Plan, scale_places, without_weights
+from cnna.train.plan import Plan, without_weights
 from cnna.train.untrained import standardized, with_new_head
 
 if TYPE_CHECKING:
@@ -88,7 +88,10 @@ def prepare(
     return trainable
 
 
-def build(imported: Imported, samples: Samples, recipe: Recipe) -> QuantizedModel:
+def build(
+    imported: Imported, samples: Samples, recipe: Recipe, as_first_release: bool = False
+) -> QuantizedModel:
+    """`as_first_release` gives an empty model, for that release's checkpoints to fill."""
     samples.refuse_all_zero()
     graph, fmt = imported.graph, recipe.format
     frozen = frozen_layers(graph, recipe.freeze)
@@ -104,29 +107,42 @@ def build(imported: Imported, samples: Samples, recipe: Recipe) -> QuantizedMode
     if untrained := untrained | norms:
         graph = standardized(graph, samples.arrays, untrained)
 
-    if recipe.auto_scale and not norms:
-        calibrated = calibrate(graph, samples.arrays, fmt)
-        graph, statistics, scales = calibrated.corrected(), calibrated.statistics, calibrated.scales
+    # A plain format has one scale, and a batch norm would undo the channels' differences.
+    by_channel = recipe.auto_scale and not norms
+    labels = recipe.labels or (None if recipe.classes else imported.labels)
+    plan = Plan(graph, fmt, recipe.auto_scale, {}, samples.preprocessing, labels, provenance)
+    if as_first_release:
+        graph, places = first_release.calibrated(
+            graph, samples.arrays, fmt, lift=by_channel, auto_scale=recipe.auto_scale
+        )
+        model = kind(replace(plan, graph=without_weights(graph), scale_places=places))
     else:
-        # A plain format rescales no channel, and a batch norm would undo it.
-        statistics = collect(graph, samples.arrays, histograms=is_narrow(fmt))
-        scales = choose_scales(graph, statistics, fmt)
-        scales = scales if recipe.auto_scale else dict.fromkeys(scales, 1.0)
+        model = _calibrated(
+            kind, plan, calibrate(graph, samples.arrays, fmt, by_channel), by_channel
+        )
+    for part in model.convolutions:
+        part.trainable = part.form.name not in frozen
+    return model
 
-    plan = Plan(
-        without_weights(graph),
-        fmt,
-        recipe.auto_scale,
-        scale_places(graph, scales),
-        samples.preprocessing,
-        recipe.labels or (None if recipe.classes else imported.labels),
-        provenance,
+
+def _calibrated(
+    kind: type[QuantizedModel], plan: Plan, calibrated: Calibration, by_channel: bool
+) -> QuantizedModel:
+    graph = calibrated.corrected() if by_channel else calibrated.graph
+    scales = calibrated.scales.own
+    plan = replace(
+        plan,
+        graph=without_weights(graph),
+        scale_places={name: place for place, name in enumerate(scales)},
     )
+    if plan.auto_scale:
+        profiles = {name: own / own.max() for name, own in scales.items() if np.ptp(own)}
+        plan = replace(plan, profiles=profiles, floors=calibrated.scales.floors)
     model = kind(plan)
-    model.scales.adopt(scales)
+    if plan.auto_scale:
+        model.scales.adopt(scales)
     for part, layer in zip(model.convolutions, graph.weighted_layers, strict=True):
-        part.adopt(layer, float(statistics[layer.output].peaks.max()))
-        part.trainable = layer.name not in frozen
+        part.adopt(layer, float(calibrated.statistics[layer.output].peaks.max()))
     model.to_network()  # whatever export would refuse is refused before training
     return model
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,17 @@ def _elementwise(
     if slope is not None:
         x = np.where(x < 0, x * slope, x)
     return x if low is None and high is None else np.clip(x, low, high)
+
+
+@function(
+    "conv",
+    "dense",
+    summary="a few weighted sums of the channels, as in a box decoder",
+    span=lambda attributes: (0,),
+    bound=math.inf,
+)
+def _pointwise(x: Array, residual: Array | None = None, *, matrix: Array, **rest: Any) -> Array:
+    return _elementwise(np.einsum("oc,scyx->soyx", matrix, x), residual, **rest)
 
 
 def channel_gain(name: str, source: str, output: str, gains: np.ndarray) -> Layer:

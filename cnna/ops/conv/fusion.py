@@ -51,7 +51,7 @@ def _never_falls(layer: Conv) -> bool:
     """Whether the layer keeps the order of values, and so commutes with a maximum."""
     slope = layer.activation.slope
     rises = (layer.weights >= 0).all() and (slope is None or (slope >= 0).all())
-    return layer.residual_gain is None and bool(rises)
+    return layer.residual_gain is None and not layer.activation.curve and bool(rises)
 
 
 def _merge(first: Conv, second: Conv) -> Conv | None:
@@ -83,6 +83,8 @@ def _merge_activations(first: Activation, second: Conv) -> Activation | None:
     if first.is_identity:
         return second.activation
     gain, last = _gain(second), second.activation
+    if first.curve or last.curve:
+        return None
     if second.residual_gain is not None or last.slope is not None or gain.min() <= 0:
         return None
     uniform = np.ptp(gain) == np.ptp(second.bias) == 0
@@ -141,14 +143,15 @@ def keep_in_float(graph: Graph) -> Graph:
     layers = []
     for layer in reversed(graph.layers):
         if isinstance(layer, Conv) and layer.output in fed_by_floats - read_as_integers:
-            layer = _in_float(layer)
+            layer = in_float(layer)
         if layer.is_integer:
             read_as_integers.update(layer.inputs)
         layers.append(layer)
     return replace(graph, layers=tuple(reversed(layers)))
 
 
-def _in_float(layer: Conv) -> Host:
+def in_float(layer: Conv) -> Host:
+    """An elementwise layer with no curve, as a host layer."""
     arrays = {
         "gain": layer.weights,
         "bias": layer.bias,

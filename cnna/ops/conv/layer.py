@@ -9,12 +9,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from cnna.graph import Rescale, Shape, Signature, Weighted, Window, blocks, checks
+from cnna.graph import Format, Rescale, Shape, Signature, Weighted, Window, blocks, checks
 from cnna.graph.activation import by_channel
 from cnna.graph.fixed import NO_RESCALE
 from cnna.graph.layer import Miniature, operator
 from cnna.graph.patches import Patches
 from cnna.graph.pieces import part_of, regions
+from cnna.graph.rounding import least_curve_steps
 from cnna.graph.scaling import Absorbs
 from cnna.graph.stored import ARRAY, PLAIN, RESCALE, WINDOW
 from cnna.ops.conv import exact, floats, rounding
@@ -42,7 +43,7 @@ class Conv(Weighted):
     residual_gain: np.ndarray | None = field(default=None, kw_only=True)
 
     kind = "conv"
-    summary = "a convolution or dense layer, with its bias, a residual and a ReLU-like activation"
+    summary = "a convolution or dense layer, with its bias, a residual and an activation"
     stored: ClassVar = {"weights": ARRAY, "window": WINDOW, "groups": PLAIN, "rescale": RESCALE}
     is_integer = True
 
@@ -63,9 +64,15 @@ class Conv(Weighted):
 
     @property
     def scale_rule(self) -> Absorbs:
-        bound = max(abs(self.activation.low), abs(self.activation.high))
-        liftable = self.activation.commutes_with_gain
-        return Absorbs(bound, liftable, self._sensitivities, self._rescaled)
+        activation, bound = self.activation, self.activation.bound
+        # The clamp's ends are the same integers in all channels.
+        by_channel = bool(activation.curve) or {activation.low, activation.high} <= {
+            -bound,
+            0,
+            bound,
+        }
+        least_steps = self._least_steps if activation.curve else None
+        return Absorbs(bound, by_channel, self._sensitivities, least_steps)
 
     def sums(self, x: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -86,10 +93,7 @@ class Conv(Weighted):
         return Conv(*head, weights, self.window, self.groups, rescale)
 
     def rounding_shift(self, tensors: Signature, means: np.ndarray) -> np.ndarray:
-        steps = rounding.sum_units(self, tensors) / tensors.inputs[0].step
-        integers = rounding.integer_weights(self.weights, steps, tensors.output.format)
-        real, whole = (w.sum(axis=(2, 3), dtype=np.float64) for w in (self.weights, integers))
-        return ((real - whole * steps[:, None]) * self.spread(means)[:, :, 0, 0]).sum(axis=1)
+        return rounding.shift(self, tensors, means)
 
     def check(self, tensors: Signature) -> None:
         shapes, fmt, require = tensors.input_shapes, tensors.output.format, checks.require
@@ -108,7 +112,8 @@ class Conv(Weighted):
         require(weights.shape == expected, f"has weights of shape {weights.shape}, not {expected}")
         made = self.output_shape(shapes)
         require(shapes[1:] in ([], [made]), f"needs at most one residual, of shape {made}")
-        checks.check_rescale(self.rescale, len(weights), fmt, residual=len(shapes) == 2)
+        residual = len(shapes) == 2
+        checks.check_rescale(self.rescale, len(weights), fmt, residual=residual, may_look_up=True)
         gains = np.empty(len(weights), np.int64)
         for part in blocks(len(weights), _SCAN_VALUES // weights[0].size):
             # Seen as unsigned, the magnitude of -32768 is right too.
@@ -144,7 +149,11 @@ class Conv(Weighted):
             [main] if self.residual_gain is None else [main, np.abs(self.residual_gain) * relative]
         )
 
-    def _rescaled(self, inputs: Sequence[np.ndarray], own: np.ndarray) -> Conv:
+    def _least_steps(self, _: object, largest: np.ndarray, fmt: Format) -> np.ndarray:
+        assert self.activation.curve is not None
+        return least_curve_steps(self.activation.curve, largest)
+
+    def rescaled(self, inputs: Sequence[np.ndarray], own: np.ndarray) -> Conv:
         weights, residual_gain = self.weights, self.residual_gain
         if max(own.max(), inputs[0].max()) > 1:
             weights = weights / self.spread(inputs[0].astype(np.float32))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cnna.graph import Format, Rescale, Signature, blocks
+from cnna.graph import Format, Rescale, Signature, Tensor, blocks
 from cnna.graph.fixed import MAX_SHIFT, MULTIPLIER_BITS, RESIDUAL_MULTIPLIER_BITS, accumulator_bits
 from cnna.graph.rounding import rescale_for, rounded
 
@@ -18,12 +19,13 @@ _BLOCK_VALUES = 1 << 18  # weights handled at a time, to stay in the cache
 
 
 def integers(layer: Conv, tensors: Signature, plain: bool) -> tuple[np.ndarray, Rescale]:
-    steps, fmt = [source.step for source in tensors.inputs], tensors.output.format
-    units = sum_units(layer, tensors, plain)
-    weights = integer_weights(layer.weights, units / steps[0], fmt)
+    fmt, (layer, step) = tensors.output.format, _for_one_step(layer, tensors.inputs[0])
+    units = _sum_units(layer, step, tensors, plain)
+    weights = _integer_weights(layer.weights, units / step, fmt)
     residual = np.zeros(len(units))
     if layer.residual_gain is not None:
-        residual = rounded(layer.residual_gain * steps[1] / units, _LARGEST_RESIDUAL_MULTIPLIER)
+        wanted = layer.residual_gain * tensors.inputs[1].steps / units
+        residual = rounded(wanted, _LARGEST_RESIDUAL_MULTIPLIER)
     # Only a plain format can meet this limit: auto-scaling chose units that leave room.
     gains = np.array([np.abs(row).sum(dtype=np.int64) for row in weights]) + np.abs(residual)
     room = (1 << accumulator_bits(fmt.word_bits) - 1) - 1 + gains * fmt.lowest
@@ -31,28 +33,46 @@ def integers(layer: Conv, tensors: Signature, plain: bool) -> tuple[np.ndarray, 
     return weights, rescale_for(units, tensors.output, layer.activation, bias, residual)
 
 
-def sum_units(layer: Conv, tensors: Signature, plain: bool = False) -> np.ndarray:
+def shift(layer: Conv, tensors: Signature, means: np.ndarray) -> np.ndarray:
+    """What rounding the weights takes from each channel, if the input has these means."""
+    layer, step = _for_one_step(layer, tensors.inputs[0])
+    steps = _sum_units(layer, step, tensors) / step
+    weights = _integer_weights(layer.weights, steps, tensors.output.format)
+    real, whole = (w.sum(axis=(2, 3), dtype=np.float64) for w in (layer.weights, weights))
+    seen = layer.spread(means * step / tensors.inputs[0].steps)[:, :, 0, 0]
+    return ((real - whole * steps[:, None]) * seen).sum(axis=1)
+
+
+def _for_one_step(layer: Conv, source: Tensor) -> tuple[Conv, float]:
+    """The weights absorb how the steps of the input's channels differ from the largest."""
+    steps = source.steps
+    if len(steps) > 1:
+        shares = layer.spread((steps / steps.max()).astype(np.float32))
+        layer = replace(layer, weights=layer.weights * shares)
+    return layer, float(steps.max())
+
+
+def _sum_units(layer: Conv, step: float, tensors: Signature, plain: bool = False) -> np.ndarray:
     """What 1 in each channel's accumulator is worth: the input's step times the weights' step."""
-    steps, fmt = [source.step for source in tensors.inputs], tensors.output.format
-    rows = layer.weights.reshape(len(layer.weights), -1)
+    fmt, rows = tensors.output.format, layer.weights.reshape(len(layer.weights), -1)
     # The weights of an add or an activation are no part of the model, and 1 may not fit Qi.f.
     if plain and not layer.is_elementwise:
-        return np.full(len(rows), steps[0] * fmt.step(1.0))
+        return np.full(len(rows), step * fmt.step(1.0))
     largest, total = np.empty(len(rows)), np.empty(len(rows))
     for part in blocks(len(rows), _BLOCK_VALUES // rows.shape[1]):
         magnitudes = np.abs(rows[part])
         largest[part], total[part] = magnitudes.max(axis=1), magnitudes.sum(axis=1, dtype=float)
     residual = np.zeros(len(rows))
     if layer.residual_gain is not None:
-        residual = np.abs(layer.residual_gain) * steps[1]
-    worst_sum = (total * steps[0] + residual) * -fmt.lowest + np.abs(layer.bias)
+        residual = np.abs(layer.residual_gain) * tensors.inputs[1].steps
+    worst_sum = (total * step + residual) * -fmt.lowest + np.abs(layer.bias)
     units = np.maximum.reduce(
         [
-            largest * steps[0] / fmt.highest,
+            largest * step / fmt.highest,
             # Rounding at most doubles a term, so half of the accumulator's range is safe.
             worst_sum / ((1 << accumulator_bits(fmt.word_bits) - 2) - 1),
             residual / _LARGEST_RESIDUAL_MULTIPLIER,
-            np.full(len(rows), tensors.output.step / 2 ** (MAX_SHIFT - MULTIPLIER_BITS)),
+            tensors.output.channel_steps / 2 ** (MAX_SHIFT - MULTIPLIER_BITS),
         ]
     )
     # A slightly coarser unit makes the residual's multiplier a whole number.
@@ -60,7 +80,7 @@ def sum_units(layer: Conv, tensors: Signature, plain: bool = False) -> np.ndarra
     return np.where(multiplier >= 1, residual / np.maximum(multiplier, 1), units)
 
 
-def integer_weights(weights: np.ndarray, weight_steps: np.ndarray, fmt: Format) -> np.ndarray:
+def _integer_weights(weights: np.ndarray, weight_steps: np.ndarray, fmt: Format) -> np.ndarray:
     """Round to nearest with ties upwards, symmetrically saturated; one step for each channel."""
     integers = np.empty(weights.shape, np.int16)
     for part in blocks(len(weights), _BLOCK_VALUES // weights[0].size):

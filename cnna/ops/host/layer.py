@@ -10,12 +10,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from cnna.errors import CnnaError
-from cnna.graph import Layer, Shape, Signature
+from cnna.graph import Layer, Shape, Signature, Tensor
 from cnna.graph.layer import Logits, operator
 from cnna.graph.pieces import Region, assembled, part_of
 from cnna.graph.scaling import Real
@@ -135,9 +136,13 @@ class Host(Layer):
             return stored(self._apply(real, region), region)
 
         if OPS[self.op].moves:
-            moved = OPS[self.op].compute(inputs[0], **self.attributes, **self.constants)
-            real = tensors.inputs[0].real
-            return assembled(moved.shape, lambda region: stored(real(moved[region]), region))
+            source = tensors.inputs[0]
+            move = partial(OPS[self.op].compute, **self.attributes, **self.constants)
+            if source.quantization and len(source.steps) > 1:  # a value must not leave its scale
+                moved, source = move(source.real(inputs[0])), Tensor(source.shape)
+            else:
+                moved = move(inputs[0])
+            return assembled(moved.shape, lambda at: stored(source.real(moved[at]), at))
         return self._in_pieces(inputs, tensors.output.shape, compute)
 
     def _in_pieces(

@@ -23,6 +23,13 @@ def _concatenate(*operands: Array, axes: Sequence[int]) -> Array:
     return np.concatenate(operands, axis)
 
 
+@_unbounded("split", summary="chosen channels of its operands", span=lambda attributes: (0,))
+def _split(*operands: Array, channels: Array) -> Array:
+    if not 0 <= channels.min() <= channels.max() < sum(x.shape[1] for x in operands):
+        raise ValueError("it reads outside its input")
+    return np.concatenate(operands, 1)[:, channels]
+
+
 def _padded_axes(attributes: Mapping[str, Any]) -> Iterable[int]:
     return np.flatnonzero(np.add(attributes["before"], attributes["after"])).tolist()
 

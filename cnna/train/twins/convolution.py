@@ -75,11 +75,14 @@ class Convolution(keras.layers.Layer):
         """The output before its own rounding. `steps` are those of the inputs."""
         form, kernel = self.form, tf.convert_to_tensor(self.kernel)
         gain, bias = self._gain_and_bias()
+        shares, steps = self._shares(steps[0]), [tf.reduce_max(steps[0]), *steps[1:]]
+        absorbed = tf.stop_gradient(kernel) * shares
         fixed_gain = tf.stop_gradient(tf.where(gain == 0, _TINY, gain))
-        step = self._weight_step(tf.stop_gradient(kernel), fixed_gain, steps)
-        integers = tf.floor(tf.stop_gradient(kernel) * (fixed_gain / step) + 0.5)
+        step = self._weight_step(absorbed, fixed_gain, steps)
+        integers = tf.floor(absorbed * (fixed_gain / step) + 0.5)
         if not self._per_channel:
             integers = tf.clip_by_value(integers, -self._format.highest, self._format.highest)
+        integers /= shares
         if self.norm is not None and learning and self.trainable:
             rounded = _straight_through(kernel, integers * (step / fixed_gain))
             sums = windows.convolve(inputs[0], rounded, form.window, form.groups)
@@ -91,9 +94,18 @@ class Convolution(keras.layers.Layer):
             y = tf.nn.bias_add(sums, _straight_through(bias, tf.floor(bias / unit + 0.5) * unit))
         if form.residual_gain is not None:
             y += inputs[1] * form.residual_gain.astype(np.float32)
+        if curve := form.activation.curve:
+            return host.follow(curve, y)
         slope, limits = form.activation.slope, form.activation.limits
         slope = None if slope is None else slope.astype(np.float32)
         return host.activate(y, slope, limits.get("low"), limits.get("high"))
+
+    def _shares(self, steps: tf.Tensor) -> tf.Tensor | float:
+        """The steps of the input's channels over the largest, laid out as the kernel is."""
+        if not steps.shape.rank:
+            return 1.0
+        by_group = tf.transpose(tf.reshape(steps / tf.reduce_max(steps), (self.form.groups, -1)))
+        return tf.repeat(by_group, len(self.form.weights) // self.form.groups, axis=1)
 
     def _gain_and_bias(self) -> tuple[tf.Tensor, tf.Tensor]:
         if self.norm is None:
@@ -102,7 +114,7 @@ class Convolution(keras.layers.Layer):
         return gain, self.norm.beta - self.norm.moving_mean * gain
 
     def _weight_step(self, kernel: tf.Tensor, gain: tf.Tensor, steps: list[tf.Tensor]) -> tf.Tensor:
-        """`rounding.sum_units` over the input's step, leaving out the accumulator's limits."""
+        """As the exporter chooses it, but leaving out the accumulator's limits."""
         if not self._per_channel:
             return tf.fill(gain.shape, self._format.step(1.0))
         largest = tf.reduce_max(tf.abs(tf.reshape(kernel, (-1, kernel.shape[3]))), 0)

@@ -10,7 +10,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from cnna.graph import Pads, Window
+from cnna.graph.curve import Curve
 from cnna.ops import Host, host
+from cnna.train.twins import windows
 
 Operator = Callable[..., tf.Tensor]
 
@@ -23,6 +26,14 @@ def run(layer: Host, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
         operands.insert(int(place), tf.broadcast_to(constants[place], shape))
     named = {key: value for key, value in constants.items() if not key.isdigit()}
     return OPS[layer.op](*operands, **layer.attributes, **named)
+
+
+def follow(curve: Curve, maps: tf.Tensor) -> tf.Tensor:
+    values = {curve.source: maps}
+    for step in curve.steps:
+        assert isinstance(step, Host)
+        values[step.output] = run(step, [values[name] for name in step.inputs])
+    return values[curve.steps[-1].output]
 
 
 def activate(x: tf.Tensor, slope: Any, low: float | None, high: float | None) -> tf.Tensor:
@@ -42,6 +53,20 @@ def _elementwise(x: tf.Tensor, residual: tf.Tensor | None = None, **given: Any) 
     if residual is not None:
         x += residual * given.get("residual_gain", 1.0)
     return activate(x, given.get("slope"), given.get("low"), given.get("high"))
+
+
+def _pointwise(x: tf.Tensor, *residual: tf.Tensor, matrix: np.ndarray, **rest: Any) -> tf.Tensor:
+    return _elementwise(tf.einsum("oc,scyx->soyx", matrix, x), *residual, **rest)
+
+
+def _pooled(x: tf.Tensor, counted_pads: Pads | None = None, **settings: Any) -> tf.Tensor:
+    x, window = tf.transpose(x, (0, 2, 3, 1)), Window(**settings)
+    y = (
+        windows.average_pool(x, window, counted_pads)
+        if counted_pads
+        else windows.max_pool(x, window)
+    )
+    return tf.transpose(y, (0, 3, 1, 2))
 
 
 def _elu(x: tf.Tensor, *, alpha: float = 1.0, gain: float = 1.0, width: float = 1.0) -> tf.Tensor:
@@ -127,6 +152,9 @@ OPS: dict[str, Operator] = {
     "sqrt": _sqrt,
     "reciprocal": tf.math.reciprocal,
     **dict.fromkeys(("scale", "activation", "add"), _elementwise),
+    **dict.fromkeys(("conv", "dense"), _pointwise),
+    **dict.fromkeys(("maxpool", "avgpool"), _pooled),
+    "split": lambda *operands, channels: tf.gather(tf.concat(operands, 1), channels, axis=1),
     "multiply": _across(tf.multiply),
     "divide": _across(tf.divide),
     "power": _across(tf.pow),

@@ -13,8 +13,7 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
-from cnna.graph import Window, tap_counts
-from cnna.ops import AveragePool
+from cnna.graph import Pads, Window, tap_counts
 
 
 def convolve(x: tf.Tensor, kernel: tf.Tensor, window: Window, groups: int) -> tf.Tensor:
@@ -45,10 +44,10 @@ def max_pool(x: tf.Tensor, window: Window) -> tf.Tensor:
     return _pool(x, window, "MAX", tf.float32.min)
 
 
-def average_pool(x: tf.Tensor, layer: AveragePool) -> tf.Tensor:
-    divisors = np.outer(*tap_counts(layer.window, layer.counted_pads, *x.shape[1:3]))
-    correction = math.prod(layer.window.kernel) / divisors[..., None]
-    return _pool(x, layer.window, "AVG", 0.0) * correction.astype(np.float32)
+def average_pool(x: tf.Tensor, window: Window, counted_pads: Pads) -> tf.Tensor:
+    divisors = np.outer(*tap_counts(window, counted_pads, *x.shape[1:3]))
+    correction = math.prod(window.kernel) / divisors[..., None]
+    return _pool(x, window, "AVG", 0.0) * correction.astype(np.float32)
 
 
 def _pool(x: tf.Tensor, window: Window, kind: str, fill: float) -> tf.Tensor:

@@ -1,5 +1,7 @@
-"""Lifting channels that would drown in their tensor's one scale.
+"""Calibration as the first release did it, which its checkpoints need. Nothing else may use it.
 
+A checkpoint holds variables alone, and they have their meaning only in the graph that this gives.
+That graph has one scale for each tensor, so channels that would drown in it are lifted.
 A channel is multiplied by a power of two in the layer that makes it, and divided by the same in
 the layers that read it, so the float graph's answers stay the same.
 """
@@ -7,27 +9,46 @@ the layers that read it, so the float graph's answers stay the same.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from cnna.graph import Format, Graph, Layer, unused_name
-from cnna.graph.scaling import Absorbs, Follows, Real
+from cnna.graph import Format, Graph, Layer, Weighted, unused_name
+from cnna.graph.scaling import Absorbs, Follows, Real, copies
 from cnna.ops import channel_gain
-from cnna.quantize.scales import Groups, is_narrow
-from cnna.quantize.statistics import Statistics
+from cnna.quantize.scales import is_narrow, widest_range
+from cnna.quantize.statistics import Statistics, collect
 
 _WORTH_A_HOST_LAYER = 32  # no layer makes an input, so lifting its channels takes a new one
 
 
-def balance(graph: Graph, statistics: Mapping[str, Statistics], fmt: Format) -> Graph | None:
+def calibrated(
+    graph: Graph, samples: Sequence[np.ndarray], fmt: Format, *, lift: bool, auto_scale: bool
+) -> tuple[Graph, dict[str, int]]:
+    """The graph, and each tensor's place among the scales. Copies that kept a scale share one."""
+    statistics = collect(graph, samples, histograms=is_narrow(fmt))
+    if lift and (balanced := _balance(graph, statistics, fmt)):
+        graph, statistics = balanced, collect(balanced, samples, histograms=is_narrow(fmt))
+    scales = (
+        _shared_scales(graph, statistics, fmt) if auto_scale else dict.fromkeys(statistics, 1.0)
+    )
+    groups = _Groups(scales)
+    for layer in graph.layers:
+        names = [*layer.inputs, layer.output]
+        if copies(layer.scale_rule) and len({scales[name] for name in names}) == 1:
+            groups.join(names)
+    places: dict[str, int] = {}
+    return graph, {name: places.setdefault(groups.root(name), len(places)) for name in scales}
+
+
+def _balance(graph: Graph, statistics: Mapping[str, Statistics], fmt: Format) -> Graph | None:
     """The graph with its small channels lifted, or None if it has none."""
     # A channel stays this far below its fair share, as other samples may drive it harder.
     margin = 1.0 if is_narrow(fmt) else 4.0
-    reach = {name: np.maximum(seen.peaks, seen.swings) for name, seen in statistics.items()}
+    reach = {name: seen.reaches for name, seen in statistics.items()}
     effects, fixed = _effects(graph, reach)
-    groups = Groups(statistics)
+    groups = _Groups(statistics)
     for layer in graph.layers:
         if isinstance(layer.scale_rule, Follows):
             groups.join([*layer.inputs, layer.output])
@@ -58,15 +79,12 @@ def balance(graph: Graph, statistics: Mapping[str, Statistics], fmt: Format) -> 
             layers.append(channel_gain(f"{name}.balance", given, name, factors[name]))
     for layer in graph.layers:
         name = layer.output
-        match layer.scale_rule:
-            case Absorbs() as rule:
-                if rule.liftable:
-                    factors[name] = lift(name)
-                layer = rule.rescaled([factors[source] for source in layer.inputs], factors[name])
-            case Follows(channels=picks):
-                factors[name] = np.concatenate([factors[source] for source in layer.inputs])[picks]
-            case Real():
-                pass  # `_effects` has kept its inputs' factors at 1, and refused any other rule
+        if isinstance(layer, Weighted):
+            if layer.activation.commutes_with_gain:
+                factors[name] = lift(name)
+            layer = layer.rescaled([factors[source] for source in layer.inputs], factors[name])
+        elif isinstance(rule := layer.scale_rule, Follows):
+            factors[name] = rule.largest([factors[source] for source in layer.inputs])
         layers.append(layer)
     lifted = any(factor.max() > 1 for factor in factors.values())
     return Graph(None, tensors, tuple(layers), tuple(ports), graph.outputs) if lifted else None
@@ -83,7 +101,7 @@ def _effects(
         fixed[name][:] = True
     for layer in reversed(graph.layers):
         match layer.scale_rule:
-            case Absorbs(sensitivities=sensitivities):
+            case Absorbs(sensitivities=sensitivities) if sensitivities:
                 relative = 1 / np.where(reach[layer.output] > 0, reach[layer.output], np.inf)
                 for name, effect in zip(layer.inputs, sensitivities(relative), strict=True):
                     effects[name] = np.maximum(effects[name], effect)
@@ -97,6 +115,46 @@ def _effects(
             case Real():
                 for name in reach.keys() & layer.inputs:
                     fixed[name][:] = True
-            case unknown:
-                raise TypeError(f"{layer.name!r} has {unknown!r} as its rule for scales")
     return effects, fixed
+
+
+def _shared_scales(
+    graph: Graph, statistics: Mapping[str, Statistics], fmt: Format
+) -> dict[str, float]:
+    """One scale for each tensor in `statistics`."""
+    bounds = {layer.output: layer.scale_rule.bound or np.inf for layer in graph.layers}
+    ranges = {
+        name: min(widest_range(seen, name not in bounds, fmt), bounds.get(name, np.inf))
+        for name, seen in statistics.items()
+    }
+    smallest, groups = dict(ranges), _Groups(statistics)  # both tables go by a group's root
+    # Equal scales make a concatenation free, which is worth a few bits where there are many.
+    tolerance = 2 if is_narrow(fmt) else 8
+    for layer in graph.layers:
+        if copies(layer.scale_rule):
+            roots = {groups.root(name) for name in layer.inputs}
+            least, most = min(smallest[r] for r in roots), max(ranges[r] for r in roots)
+            if len(roots) == 1 or most <= tolerance * least:
+                groups.join([*roots, layer.output])
+            else:
+                least = most
+            root = groups.root(layer.output)
+            smallest[root], ranges[root] = least, most
+    whole = (1 << fmt.fraction_bits) / fmt.highest
+    return {name: ranges[groups.root(name)] * whole for name in statistics}
+
+
+class _Groups:
+    """Tensors joined into sets, each known by one member."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._parents = {name: name for name in names}
+
+    def root(self, name: str) -> str:
+        while self._parents[name] != name:
+            name = self._parents[name]
+        return name
+
+    def join(self, names: Iterable[str]) -> None:
+        first, *others = sorted(map(self.root, names))
+        self._parents.update(dict.fromkeys(others, first))

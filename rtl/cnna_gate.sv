@@ -1,0 +1,100 @@
+// What follows one lane's rescaling: Lookup.apply and `product` of cnna/graph/lookup.py, a value a
+// cycle, in two DSP slices and a table. Counting from the cycle of the inputs, the table is read in
+// cycle 4, the limits come in cycle 11, and the result stands in cycle 12.
+module cnna_gate
+  import cnna_pkg::*;
+#(
+    parameter int WordBits = 16,
+    localparam int SegmentBits = $clog2(TableSegments)
+) (
+    input  logic                       clk_i,
+    input  logic                       write_i,
+    input  logic [    SegmentBits-1:0] write_index_i,
+    input  segment_t                   segment_i,
+    input  logic [  $bits(gate_e)-1:0] gate_i,
+    input  logic signed [WideBits-1:0] wide_i,
+    input  logic signed [        15:0] multiplier_i,
+    input  logic [                2:0] exponent_i,
+    input  logic signed [WordBits-1:0] residual_i,
+    input  logic signed [WordBits-1:0] low_i,
+    input  logic signed [WordBits-1:0] high_i,
+    output logic signed [WordBits-1:0] result_o
+);
+  localparam int PositionBits = SegmentBits + FractionBits;
+  localparam int ProductBits = WideBits + 16;
+  localparam int HalfFraction = FractionBits / 2;
+  localparam int SlopeBits = $bits(segment_i.slope);
+  localparam int RiseBits = SlopeBits + FractionBits;
+
+  // Shifts and adds, so that a third DSP slice is not spent on so small a product.
+  function automatic logic signed [RiseBits-1:0] rise(logic signed [SlopeBits-1:0] slope,
+                                                      logic [HalfFraction-1:0] fraction);
+    rise = '0;
+    for (int k = 0; k < HalfFraction; k++) rise += fraction[k] ? RiseBits'(slope) <<< k : '0;
+  endfunction
+
+  logic signed [WideBits-1:0] wide_q, factor_q, factor, late_factor, output_q;
+  logic signed [15:0] multiplier_q, word_q;
+  logic signed [15:0] value_q[2];
+  logic signed [ProductBits-1:0] stretched_q, product_q;
+  logic signed [RiseBits-1:0] rise_low_q, rise_high_q, rise_q;
+  logic signed [WordBits-1:0] residual;
+  logic [ProductBits-1:0] magnitude, above_position;
+  logic [PositionBits-2:0] shifted_q;
+  logic [PositionBits-1:0] position_q;
+  logic [FractionBits-1:0] fraction;
+  logic [2:0] exponent_q[2];
+  logic direct, beyond_q, negative_q, multiplies, passes;
+  segment_t segment;
+
+  cnna_ram #(.Width($bits(segment_t)), .Depth(TableSegments)) u_table (
+      .clk_i, .write_i, .write_index_i, .write_data_i(segment_i),
+      .read_i(1'b1), .read_index_i(position_q[PositionBits-1:FractionBits]), .read_data_o(segment)
+  );
+  cnna_delay #(.Width(FractionBits), .Cycles(2)) u_fraction (
+      .clk_i, .data_i(position_q[FractionBits-1:0]), .data_o(fraction)
+  );
+  cnna_delay #(.Width(WordBits + 1), .Cycles(8)) u_residual (
+      .clk_i, .data_i({gate_i == GateProduct, residual_i}), .data_o({multiplies, residual})
+  );
+  cnna_delay #(.Width(WideBits), .Cycles(8)) u_factor (.clk_i, .data_i(factor_q), .data_o(factor));
+  cnna_delay #(.Width(WideBits)) u_late_factor (.clk_i, .data_i(factor), .data_o(late_factor));
+  cnna_delay #(.Cycles(10)) u_passes (.clk_i, .data_i(gate_i == GateNone), .data_o(passes));
+
+  assign direct = gate_i == GateDirect;
+  assign magnitude = stretched_q[ProductBits-1] ? ~stretched_q : stretched_q;
+  assign above_position = {ProductBits{1'b1}} << PositionBits - 1 << {exponent_q[1], 2'd0};
+
+  always_ff @(posedge clk_i) begin
+    // Cycle 0
+    wide_q        <= wide_i;
+    multiplier_q  <= direct ? 16'sd1 : multiplier_i;
+    exponent_q[0] <= direct ? '0 : exponent_i;
+    factor_q      <= direct ? WideBits'(multiplier_i) <<< {exponent_i[1:0], 2'd0} : wide_i;
+    // 1
+    stretched_q   <= wide_q * multiplier_q;
+    exponent_q[1] <= exponent_q[0];
+    // 2
+    shifted_q     <= (PositionBits - 1)'(stretched_q >>> {exponent_q[1], 2'd0});
+    beyond_q      <= (magnitude & above_position) != '0;
+    negative_q    <= stretched_q[ProductBits-1];
+    // 3: zero lies in the middle of the table
+    position_q    <= beyond_q ? {PositionBits{!negative_q}} : {!negative_q, shifted_q};
+    // 6
+    rise_low_q    <= rise(segment.slope, fraction[HalfFraction-1:0]);
+    rise_high_q   <= rise(segment.slope, fraction[FractionBits-1:HalfFraction]);
+    value_q[0]    <= segment.value;
+    // 7
+    rise_q        <= rise_low_q + (rise_high_q <<< HalfFraction) + (1 << FractionBits - 1);
+    value_q[1]    <= value_q[0];
+    // 8
+    word_q        <= multiplies ? 16'(residual) : value_q[1] + 16'(rise_q >>> FractionBits);
+    // 9
+    product_q     <= factor * word_q + (1 << ProductShift - 1);
+    // 10
+    output_q      <= passes ? late_factor : WideBits'(product_q >>> ProductShift);
+    // 11
+    if (output_q < WideBits'(low_i)) result_o <= low_i;
+    else result_o <= output_q > WideBits'(high_i) ? high_i : WordBits'(output_q);
+  end
+endmodule
