@@ -111,12 +111,14 @@ def render(result: Exported) -> Iterator[str]:
         ([it.name, it.op, f"{it.snr_db:.1f}", f"{it.saturated:.3%}"] for it in quality.layers),
     )
     yield ""
+    judged = [db for it in quality.outputs for db in it.channel_snr_db if db is not None]
+    channel = f", and the worst channel {min(judged):.1f} dB" if judged else ""
     if check := result.provenance["check"]:
         yield f"The imported float graph agrees with {check['against']}."
     yield (
         f"Signal-to-noise of the output: {quality.snr_db:.1f} dB against float, on "
         f"{text.counted(quality.samples, 'calibration sample')} (source: {quality.source}). "
-        f"The worst sample has {min(quality.sample_snr_db):.1f} dB. "
+        f"The worst sample has {min(quality.sample_snr_db):.1f} dB{channel}. "
         f"Most is lost in {text.printable(quality.worst_layer)}."
     )
     yield f"Wrote {result.output}: {result.format}, {result.macs:,} MACs a sample."

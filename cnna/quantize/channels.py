@@ -12,12 +12,12 @@ _TELLING_VALUES = 16  # a channel that is almost always zero says nothing of its
 
 
 class ChannelTally:
-    """The channels of a table that the host has made, such as of boxes, lie along its shorter side."""
+    """In a table that the host has made, as of boxes, the channels lie along the shorter side."""
 
     def __init__(self, port: Port, tensor: Tensor) -> None:
         self.port, self._tensor = port, tensor
         sides = [side for side in port.shape if side > 1]
-        is_table = tensor.quantization is None and 0 < len(sides) <= 2
+        is_table = tensor.quantization is None and _is_table(sides)
         self._axis = port.shape.index(min(sides)) + 1 if is_table else None
         count = min(sides) if is_table else tensor.shape[0]
         self._sums = np.zeros((4, count if count <= _MOST_CHANNELS else 0))
@@ -37,8 +37,17 @@ class ChannelTally:
             self._sums[:, at[1]] += [term.sum(axis=others) for term in terms]
 
     def powers(self) -> list[tuple[float, float] | None]:
-        """Of each channel's signal and noise, where it can be judged."""
+        """Of each channel's signal and noise, where it can be judged.
+
+        Among many channels of a few values each, one lies near zero by chance.
+        """
+        fewest = self._sums.shape[1].bit_length()
         return [
-            (signal, noise) if nonzero >= min(_TELLING_VALUES, values) > 0 else None
+            (signal, noise) if nonzero >= max(min(_TELLING_VALUES, values), fewest) else None
             for signal, noise, nonzero, values in self._sums.T.tolist()
         ]
+
+
+def _is_table(sides: list[int]) -> bool:
+    """A picture of one channel has two sides too, but of like lengths."""
+    return len(sides) == 1 or (len(sides) == 2 and max(sides) >= 2 * min(sides))

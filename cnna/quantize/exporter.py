@@ -16,17 +16,14 @@ from cnna.importers.imported import Imported, SourceUnavailable
 from cnna.importers.sources import import_model
 from cnna.network import Network, Preprocessing
 from cnna.network.network import check_labels
-from cnna.quantize import outliers, quality
+from cnna.quantize import losses, outliers, quality
 from cnna.quantize.calibrate import calibrate
 from cnna.quantize.inputs import Samples, read_samples, size_hints
-from cnna.report.quality import Quality
 
 _CHECKED_SAMPLES = 4
 _CHECKED_VALUES = 1 << 26  # of the largest tensor, over all the samples checked
 _MEASURED_SAMPLES = 32
 _MEASURED_MACS = 4 * 10**10  # the exact reference is slower than float, so big networks get fewer
-# A few blank samples, or near ties before a softmax, lie far below the rest in ordinary sets too.
-_FAR_BELOW_DB, _MANY_SAMPLES = 20.0, 0.25
 
 
 class ExportWarning(UserWarning):
@@ -85,7 +82,7 @@ def export(
     report = quality.measure(calibrated.graph, net.graph, measured.arrays)
     net.provenance["quality"] = asdict(report)
     if not outliers.loud_samples(samples):  # or else no layer is to blame
-        notes += _quality_notes(report, measured, fmt)
+        notes += losses.notes(report, measured, net.graph)
     for note in notes:
         warnings.warn(note, ExportWarning, stacklevel=2)
     return net
@@ -152,28 +149,3 @@ def _check_import(imported: Imported, samples: Samples, notes: list[str]) -> dic
 def _affordable(graph: Graph) -> int:
     macs = graph.total_macs
     return max(min(_MEASURED_SAMPLES, _MEASURED_MACS // max(macs, 1)), 1)
-
-
-def _quality_notes(report: Quality, samples: Samples, fmt: Format) -> list[str]:
-    expected, overall, by_sample = _expected_db(fmt), report.snr_db, report.sample_snr_db
-    if overall < expected:
-        return [
-            f"The output's signal-to-noise is only {overall:.1f} dB, and most is lost in "
-            f"{report.worst_layer!r}. Check that the calibration samples are typical, "
-            "or use more bits or `cnna train`."
-        ]
-    lost = sum(db < min(expected, overall - _FAR_BELOW_DB) for db in by_sample)
-    if lost < max(_MANY_SAMPLES * len(samples), 2):
-        return []
-    worst, best = (by_sample.index(extreme(by_sample)) for extreme in (min, max))
-    return [
-        f"The output's signal-to-noise is {overall:.1f} dB as a whole, but far less on {lost} of "
-        f"{len(samples)} samples: {samples.named([worst])} has {by_sample[worst]:.1f} dB, "
-        f"where {samples.named([best])} has {by_sample[best]:.1f}. Check that all samples are "
-        "scaled alike, or use more bits."
-    ]
-
-
-def _expected_db(fmt: Format) -> float:
-    """Below this, something is wrong beyond the format's own coarseness."""
-    return 40.0 - 3.5 * (16 - fmt.bits)

@@ -6,13 +6,19 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from cnna.compiler.partition import partition
+from cnna.graph import Tensor
 from cnna.network import Network
 
 
 @dataclass(frozen=True)
 class LayerFacts:
-    """`on` is where a core that this cnna builds would run it."""
+    """`on` is where a core that this cnna builds would run it.
+
+    `scale` is the largest of `scales`, which has one for each channel. A float layer has None.
+    """
 
     name: str
     op: str
@@ -21,6 +27,8 @@ class LayerFacts:
     scale: float | None
     weights: int
     macs: int
+    scales: list[float] | None
+    zero_points: list[int] | None
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,8 @@ class Contents:
                 scale=graph.tensors[layer.output].scale,
                 weights=layer.weight_count,
                 macs=graph.macs(layer),
+                scales=_by_channel(graph.tensors[layer.output], "scales"),
+                zero_points=_by_channel(graph.tensors[layer.output], "zero_points"),
             )
             for layer in graph.layers
         ]
@@ -61,3 +71,9 @@ class Contents:
             "labels": net.labels,
             "provenance": net.provenance,
         }
+
+
+def _by_channel(tensor: Tensor, field: str) -> Any:
+    if tensor.quantization is None:
+        return None
+    return np.broadcast_to(getattr(tensor.quantization, field), tensor.shape[:1]).tolist()
