@@ -14,8 +14,8 @@ from cnna.flows.synthesis import netlist
 from cnna.hardware.config import Config
 from cnna.hardware.settings import resolve
 from cnna.runtime.devices import verilated
+from tests.builder import Builder, same
 from tests.cores import assert_exact, driver_for
-from tests.random_networks import Builder, same
 
 SMALL = {"out_lanes": 4, "activation_kib": 1, "accumulator_pixels": 16, "axi_bits": 32}
 CORES = {

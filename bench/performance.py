@@ -30,7 +30,7 @@ from cnna.atomic import replacing
 from cnna.graph import Window
 from cnna.hardware.config import Config
 from cnna.report.estimate import estimate_report
-from tests.random_networks import Builder, same
+from tests.builder import Builder, same
 
 DOCS = pretrained.ROOT / "docs"
 MODELS = {

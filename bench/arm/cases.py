@@ -15,8 +15,9 @@ from bench.arm.exercise import Case
 from cnna.data import read_data_for
 from cnna.graph import Window
 from cnna.network import Network
+from tests.builder import Builder, same
 from tests.cores import CONFIGS, format_for
-from tests.random_networks import Builder, random_network, same
+from tests.random_networks import random_network
 
 
 def makers(seeds: int) -> dict[str, Callable[[Path], Case]]:

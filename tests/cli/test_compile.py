@@ -5,8 +5,8 @@ import pytest
 
 from cnna.compiler import compile_graph
 from cnna.hardware import isa
+from tests.builder import Builder, same
 from tests.cores import CONFIGS
-from tests.random_networks import Builder, same
 
 
 @pytest.fixture

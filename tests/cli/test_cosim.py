@@ -9,8 +9,8 @@ from cnna.graph import reference
 from cnna.hardware import rtl
 from cnna.hardware.isa import CIRCUIT_KEYS
 from cnna.verify import benches, cosim
+from tests.builder import POOL_2X2, Builder, same
 from tests.cores import CONFIGS
-from tests.random_networks import POOL_2X2, Builder, same
 
 SMALL = [f"--set={key}={getattr(CONFIGS['4x8'], key)}" for key in CIRCUIT_KEYS]
 

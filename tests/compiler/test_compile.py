@@ -12,9 +12,10 @@ from cnna.graph import Window
 from cnna.graph.patches import Patches
 from cnna.hardware import isa
 from cnna.ops.conv import exact
+from tests.builder import Builder, same
 from tests.cores import CONFIGS
 from tests.folding import folded_values
-from tests.random_networks import Builder, random_network, same
+from tests.random_networks import random_network
 
 DEFAULT = CONFIGS["default"]
 

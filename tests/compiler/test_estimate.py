@@ -11,8 +11,9 @@ from cnna.compiler import Compilation, compile_graph
 from cnna.compiler.estimate import estimate_layers
 from cnna.costs.timeline import Timeline
 from cnna.graph import Window
+from tests.builder import Builder, same
 from tests.cores import CONFIGS, driver_for, format_for
-from tests.random_networks import Builder, random_network, same
+from tests.random_networks import random_network
 from tests.shared_data import shared_folders, shared_path
 
 DEFAULT = CONFIGS["default"]

@@ -11,8 +11,9 @@ from cnna.hardware.capabilities import LATEST, Capability
 from cnna.hardware.instructions import Compute, Store
 from cnna.ops import MaxPool
 from cnna.runtime.devices import csim
+from tests.builder import Builder, same
 from tests.cores import CONFIGS, assert_exact, driver_for
-from tests.random_networks import Builder, random_network, same
+from tests.random_networks import random_network
 
 SMALL = CONFIGS["4x8"]
 USES = {

@@ -4,8 +4,8 @@ import pytest
 import cnna
 from cnna.data import Accuracy, measure_accuracy, read_data_for
 from cnna.errors import CnnaError
+from tests.builder import Builder
 from tests.onnx_models import Model
-from tests.random_networks import Builder
 
 
 def echo(shape):

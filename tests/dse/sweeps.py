@@ -3,7 +3,7 @@
 import json
 import time
 
-from tests.random_networks import Q2_14, Builder, same
+from tests.builder import Q2_14, Builder, same
 
 # 24 points, with the plain core of pynq-z2 among them.
 FEW = [

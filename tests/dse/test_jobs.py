@@ -12,8 +12,9 @@ from cnna.dse.workload import Net, load_nets
 from cnna.graph import reference
 from cnna.graph.validate import validate
 from cnna.report.estimate import estimate_report
+from tests.builder import Builder, same
 from tests.cores import CONFIGS
-from tests.random_networks import Builder, random_network, same
+from tests.random_networks import random_network
 
 SMALL = CONFIGS["4x8"]
 

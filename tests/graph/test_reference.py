@@ -10,9 +10,10 @@ import pytest
 
 from cnna.graph import Format, Window, reference
 from cnna.graph.patches import Patches
-from cnna.ops import AveragePool, Conv, Gather, Host, MaxPool, Upsample
+from cnna.ops import AveragePool, Conv, Gather, Host, Interpolate, MaxPool, Product, Remap, Upsample
 from cnna.ops.conv import exact
-from tests.random_networks import Builder, random_network, same
+from tests.builder import Builder, same
+from tests.random_networks import random_network
 
 FORMATS = [Format(2, 14), Format(2, 6), Format(3, 9)]
 
@@ -20,8 +21,27 @@ FORMATS = [Format(2, 14), Format(2, 6), Format(3, 9)]
 def plain_rescale(rescale, entry, total, residual=0):
     total += int(rescale.bias[entry]) + residual * int(rescale.residual_multiplier[entry])
     gain = int((rescale.multiplier if total >= 0 else rescale.negative_multiplier)[entry])
-    rounded = floor(Fraction(total * gain, 2 ** int(rescale.shift[entry])) + Fraction(1, 2))
+    rounded = nearest(total * gain, 2 ** int(rescale.shift[entry]))
+    wide = min(max(rounded, -(2**24)), 2**24 - 1)
+    if rescale.multiplies:
+        rounded = nearest(wide * residual, 2**18)
+    elif own := rescale.lookup:
+        multiplier, power = int(own.multiplier[entry]), 16 ** int(own.exponent[entry])
+        if own.gated:
+            rounded = nearest(wide * plain_lookup(own.table, wide * multiplier // power), 2**18)
+        else:
+            rounded = nearest(multiplier * power * plain_lookup(own.table, wide), 2**18)
     return min(max(rounded, rescale.low), rescale.high)
+
+
+def plain_lookup(knots, position):
+    segment, fraction = divmod(min(max(position + 2**18, 0), 2**19 - 1), 1024)
+    left, right = map(int, knots[segment : segment + 2])
+    return left + nearest((right - left) * fraction, 1024)
+
+
+def nearest(numerator, denominator):
+    return floor(Fraction(numerator, denominator) + Fraction(1, 2))
 
 
 def taps(window, row, column):
@@ -46,6 +66,20 @@ def plain_value(graph, layer, inputs, channel, row, column):
         return plain_rescale(
             layer.rescale, channel, int(planes[layer.channels[channel]][row, column])
         )
+    if isinstance(layer, Product):
+        gate = np.broadcast_to(inputs[1], source.shape)[channel, row, column]
+        return plain_rescale(layer.rescale, channel, int(gate), pixel(channel, row, column))
+    if isinstance(layer, Remap):
+        (y, down), (x, across) = layer.rows[:, row], layer.columns[:, column]
+        entry = np.ravel_multi_index((down, across, channel), layer.channels.shape)
+        return plain_rescale(layer.rescale, entry, pixel(layer.channels.flat[entry], y, x))
+    if isinstance(layer, Interpolate):
+        at = (row, column)[layer.axis]
+        total = sum(
+            int(weight) * pixel(channel, *((row, n) if layer.axis else (n, column)))
+            for n, weight in enumerate(layer.taps[at], layer.starts[at])
+        )
+        return plain_rescale(layer.rescale, channel, total)
     window = list(taps(layer.window, row, column))
     if isinstance(layer, MaxPool):
         return max(pixel(channel, y, x, graph.format.lowest) for _, _, y, x in window)
@@ -60,7 +94,9 @@ def plain_value(graph, layer, inputs, channel, row, column):
 
         divisors = sorted(set(map(divisor, np.ndindex(graph.tensors[layer.output].shape[1:]))))
         total = sum(pixel(channel, y, x) for _, _, y, x in window)
-        return plain_rescale(layer.rescale, divisors.index(divisor((row, column))), total)
+        each = len(layer.rescale) // len(divisors)
+        entry = divisors.index(divisor((row, column))) * each + channel % each
+        return plain_rescale(layer.rescale, entry, total)
     outputs, depth = layer.weights.shape[:2]
     first = channel // (outputs // layer.groups) * depth
     total = sum(
@@ -156,9 +192,12 @@ def test_random_networks_cover_the_options_with_lively_values():
                     "wide pads": window.pads[0] >= window.extent(0),
                     "negative slope": rescale.negative_multiplier.min() < 0,
                     "capped": rescale.high < 32767,
+                    "gated table": rescale.lookup and rescale.lookup.gated,
+                    "direct table": rescale.lookup and not rescale.lookup.gated,
                     "1-D": output.shape[2] == 1 < output.shape[3],
                 }
                 seen.update(name for name, used in options.items() if used)
     assert seen >= {Conv, MaxPool, AveragePool, Gather, Upsample, Host, ("outputs", 2)}
+    assert seen >= {Product, Remap, Interpolate}
     assert seen >= {"conv", "depthwise", "dense", "add", *options}
     assert 0.002 < np.mean(saturated) < 0.05

@@ -6,7 +6,7 @@ import pytest
 from cnna.errors import CnnaError
 from cnna.graph import Format, Rescale, Tensor, Window, limits
 from cnna.graph.validate import validate
-from tests.random_networks import Builder, same
+from tests.builder import Builder, same
 
 CONV, RESIDUAL, MAX, AVERAGE, GATHER, UPSAMPLE, HOST = range(7)
 

@@ -11,8 +11,9 @@ import cnna
 from cnna.runtime.devices import csim, simulator
 from cnna.toolchain.sources import shipped
 from sim.benches.programs import REPORT_BYTES, random_program
+from tests.builder import Builder
 from tests.cores import CONFIGS, assert_exact, driver_for, format_for
-from tests.random_networks import Builder, random_network
+from tests.random_networks import random_network
 from tests.rtl.test_exact import SHAPES
 from tests.shared_data import shared_path
 

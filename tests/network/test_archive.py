@@ -13,7 +13,8 @@ import pytest
 from cnna.errors import CnnaError
 from cnna.graph import Format
 from cnna.network import Preprocessing, load
-from tests.random_networks import Builder, random_network
+from tests.builder import Builder
+from tests.random_networks import random_network
 
 # Users keep their files, so this one and its answers are never made again.
 VERSION_1 = Path(__file__).parent.parent / "stored" / "version1" / "version1.cnna"

@@ -7,7 +7,7 @@ from cnna.errors import CnnaError
 from cnna.graph import Format, Graph, Port, Tensor
 from cnna.network import Network, Preprocessing
 from cnna.ops import Host, Upsample
-from tests.random_networks import Builder
+from tests.builder import Builder
 
 Q2_14 = Format(2, 14)
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from cnna.graph import Window
+from tests.builder import Builder, same
 from tests.cores import CONFIGS, assert_exact, driver_for, format_for
-from tests.random_networks import Builder, random_network, same
+from tests.random_networks import random_network
 
 
 @pytest.fixture(

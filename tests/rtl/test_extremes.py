@@ -10,8 +10,8 @@ from cnna.graph import Rescale, Window
 from cnna.graph.fixed import accumulator_bits
 from cnna.hardware.settings import resolve
 from cnna.runtime.devices import csim, verilated
+from tests.builder import Builder, same
 from tests.cores import CONFIGS, assert_exact, driver_for, format_for
-from tests.random_networks import Builder, same
 
 CORES = {**CONFIGS, "ultra96-8bit": resolve(8), "kv260-8bit": resolve(8, "kv260")}
 SIMULATORS = {"rtl": verilated.library, "csim": csim.library}

@@ -7,8 +7,8 @@ import pytest
 
 from cnna.compiler.encode import encode
 from cnna.hardware.instructions import Fence
+from tests.builder import Builder, same
 from tests.cores import CONFIGS, assert_exact, driver_for
-from tests.random_networks import Builder, same
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import pytest
 
 import cnna
 from cnna.graph import Window
-from tests.random_networks import Builder, same
+from tests.builder import Builder, same
 
 
 def residual_block(b):

@@ -8,8 +8,9 @@ import pytest
 
 import cnna
 from cnna.graph import Format
+from tests.builder import Builder, same
 from tests.cores import CONFIGS
-from tests.random_networks import Builder, random_network, same
+from tests.random_networks import random_network
 
 SMALL = {
     key: getattr(CONFIGS["4x8"], key)

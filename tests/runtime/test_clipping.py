@@ -9,7 +9,7 @@ import pytest
 import cnna
 from cnna.data import read_data_for
 from cnna.network import Preprocessing
-from tests.random_networks import Builder
+from tests.builder import Builder
 from tests.runtime.test_accelerator import SMALL
 from tests.shared_data import shared_folders, shared_path
 

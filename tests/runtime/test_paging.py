@@ -10,8 +10,9 @@ from cnna.compiler import Compilation, paging
 from cnna.graph import Window
 from cnna.runtime import pool
 from cnna.runtime.devices import csim, verilated
+from tests.builder import Builder, same
 from tests.cores import CONFIGS, driver_for, format_for
-from tests.random_networks import Builder, random_network, same
+from tests.random_networks import random_network
 
 KIB = 1024
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 import cnna
 from cnna.network import Preprocessing
-from tests.random_networks import Builder, same
+from tests.builder import Builder, same
 from tests.runtime.test_accelerator import SMALL
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cnna
-from tests.random_networks import Builder, same
+from tests.builder import Builder, same
 from tests.runtime.test_accelerator import SMALL
 
 PATIENCE_S = 120

@@ -3,8 +3,8 @@ import pytest
 import cnna
 from tests.board.overlays import write_overlay
 from tests.board.simulated import simulated_board
+from tests.builder import Builder, same
 from tests.cores import CONFIGS
-from tests.random_networks import Builder, same
 
 
 @pytest.fixture
