@@ -6,17 +6,12 @@ folder has it already. `python -m bench.pretrained [FOLDER]` writes them all.
 
 from __future__ import annotations
 
-import math
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 
-from cnna.atomic import replacing
+from bench.onnx_writer import Writer, window, written
 from cnna.data import read_data
 from cnna.network import Preprocessing
 
@@ -43,76 +38,28 @@ def float_scores(model: Path, x: np.ndarray) -> np.ndarray:
 
 def vgg16(folder: Path = CACHE) -> Path:
     """With seeded random weights."""
-    return _written(folder / "vgg16.onnx", _vgg16)
+    return written(folder / "vgg16.onnx", _vgg16)
 
 
 def mobilenetv2(folder: Path = CACHE) -> Path:
     """With seeded random weights."""
-    return _written(folder / "mobilenetv2.onnx", _mobilenetv2)
+    return written(folder / "mobilenetv2.onnx", _mobilenetv2)
 
 
 def resnet18(folder: Path = CACHE) -> Path:
     """timm/resnet18.a1_in1k (Apache-2.0), from the Hugging Face hub."""
-    return _written(folder / "resnet18.onnx", lambda net: _resnet(net, "timm/resnet18.a1_in1k"))
+    return written(folder / "resnet18.onnx", lambda net: _resnet(net, "timm/resnet18.a1_in1k"))
 
 
 def resnet50(folder: Path = CACHE) -> Path:
     """timm/resnet50.a1_in1k (Apache-2.0), from the Hugging Face hub."""
-    return _written(folder / "resnet50.onnx", lambda net: _resnet(net, "timm/resnet50.a1_in1k"))
+    return written(folder / "resnet50.onnx", lambda net: _resnet(net, "timm/resnet50.a1_in1k"))
 
 
 MODELS = {model.__name__: model for model in (vgg16, resnet18, resnet50, mobilenetv2)}
 
 
-class _Writer:
-    def __init__(self) -> None:
-        self.graph = helper.make_graph([], "main_graph", [], [])
-        self._generator = np.random.default_rng(0)
-
-    def node(self, op: str, name: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
-        names = [x if isinstance(x, str) else f"{name}.{i}" for i, x in enumerate(inputs)]
-        for key, x in zip(names, inputs, strict=True):
-            if not isinstance(x, str):
-                self.graph.initializer.append(numpy_helper.from_array(x.astype(np.float32), key))
-        self.graph.node.append(helper.make_node(op, names, [name], name, **attributes))
-        return name
-
-    def conv(self, name: str, x: str, *arrays: np.ndarray, stride: int = 1, group: int = 1) -> str:
-        side = arrays[0].shape[-1]
-        return self.node(
-            "Conv", name, x, *arrays, group=group, **_window(side, stride, pad=side // 2)
-        )
-
-    def pooled(self, x: str) -> str:
-        return self.node("Flatten", "flatten", self.node("GlobalAveragePool", "avgpool", x))
-
-    def random(self, *shape: int, gain: float = 2.0) -> tuple[np.ndarray, np.ndarray]:
-        """He-initialised weights, and a bias."""
-        weights = self._generator.standard_normal(shape, np.float32)
-        weights *= math.sqrt(gain / math.prod(shape[1:]))
-        return weights, self._generator.normal(0, 0.05, shape[0])
-
-
-def _window(side: int, stride: int, pad: int) -> dict[str, list[int]]:
-    return {"kernel_shape": [side] * 2, "strides": [stride] * 2, "pads": [pad] * 4}
-
-
-def _written(path: Path, describe: Callable[[_Writer], str]) -> Path:
-    if not path.exists():
-        net = _Writer()
-        output, floats = describe(net), onnx.TensorProto.FLOAT
-        net.graph.input.append(helper.make_tensor_value_info("input", floats, ["n", 3, 224, 224]))
-        net.graph.output.append(helper.make_tensor_value_info(output, floats, ["n", 1000]))
-        model = helper.make_model(
-            net.graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8
-        )
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
-            file.write(model.SerializeToString())
-    return path
-
-
-def _vgg16(net: _Writer) -> str:
+def _vgg16(net: Writer) -> str:
     x, before = "input", 3
     for block, (count, channels) in enumerate(((2, 64), (2, 128), (3, 256), (3, 512), (3, 512)), 1):
         for name in (f"conv{block}_{number + 1}" for number in range(count)):
@@ -120,8 +67,8 @@ def _vgg16(net: _Writer) -> str:
                 "Relu", f"{name}.relu", net.conv(name, x, *net.random(channels, before, 3, 3))
             )
             before = channels
-        x = net.node("MaxPool", f"pool{block}", x, **_window(2, 2, 0))
-    x = net.node("AveragePool", "avgpool", x, **_window(1, 1, 0))
+        x = net.node("MaxPool", f"pool{block}", x, **window(2, 2, 0))
+    x = net.node("AveragePool", "avgpool", x, **window(1, 1, 0))
     x = net.node("Flatten", "flatten", x)
     for name, inputs in (("fc6", 512 * 7 * 7), ("fc7", 4096)):
         x = net.node("Gemm", name, x, *net.random(4096, inputs), transB=1)
@@ -129,10 +76,10 @@ def _vgg16(net: _Writer) -> str:
     return net.node("Gemm", "fc8", x, *net.random(1000, 4096), transB=1)
 
 
-def _mobilenetv2(net: _Writer) -> str:
+def _mobilenetv2(net: Writer) -> str:
     def capped(name: str, x: str, *shape: int, **options: int) -> str:
         x = net.conv(name, x, *net.random(*shape), **options)
-        return net.node("Clip", f"{name}.relu6", x, np.array(0), np.array(6))
+        return net.node("Clip", f"{name}.relu6", x, np.array(0.0), np.array(6.0))
 
     x, before = capped("stem", "input", 32, 3, 3, 3, stride=2), 32
     stages = ((16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
@@ -149,7 +96,7 @@ def _mobilenetv2(net: _Writer) -> str:
     return net.node("Gemm", "classifier", x, *net.random(1000, 1280), transB=1)
 
 
-def _resnet(net: _Writer, repository: str) -> str:
+def _resnet(net: Writer, repository: str) -> str:
     from huggingface_hub import hf_hub_download
     from safetensors.numpy import load_file
 
@@ -161,7 +108,7 @@ def _resnet(net: _Writer, repository: str) -> str:
         return net.node("BatchNormalization", norm, x, *(weights[f"{norm}.{p}"] for p in parts))
 
     x = net.node("Relu", "relu", normalized("conv1", "bn1", "input", 2))
-    x = net.node("MaxPool", "maxpool", x, **_window(3, 2, 1))
+    x = net.node("MaxPool", "maxpool", x, **window(3, 2, 1))
     depth = 3 if "layer1.0.conv3.weight" in weights else 2
     for block in sorted({key[: len("layer1.0")] for key in weights if key.startswith("layer")}):
         stride = 2 if block.endswith(".0") and block != "layer1.0" else 1

@@ -16,7 +16,7 @@ from cnna.quantize.scales import is_narrow
 from cnna.quantize.statistics import Statistics
 
 # Other samples may drive one channel harder than they drive the tensor as a whole.
-_WIDE_MARGIN, _NARROW_MARGIN = 3.0, 1.25
+_WIDE_MARGIN, _NARROW_MARGIN = 1.5, 1.25
 _TELLING_VALUES = 64  # a channel that has shown only this many gets twice the margin
 _UNLIKE_INPUTS = 32  # an input keeps one scale unless a channel is this much smaller
 _FINEST = 2.0**-40
