@@ -2,9 +2,16 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2] / "shared" / "data"
+_HARD = "silu_channel_spread focus_silu squeeze_excite mirrored_padding bilinear_into_conv"
+_HARD += " unet_mask_and_class boxes_scores_one_tensor"
+TODAYS = [
+    *(("hard", name) for name in _HARD.split()),
+    *(("modern", name) for name in ("ppocr_direction", "ultraface_rfb", "yolox_nano")),
+]
 
 
 def shared_path(*parts):
@@ -23,3 +30,10 @@ def shared_folders(name):
     names = sorted(path.name for path in (ROOT / name).glob("*") if path.is_dir())
     skip = pytest.mark.skip(reason=f"needs ../shared/data/{name} beside the checkout")
     return names or [pytest.param("absent", marks=skip)]
+
+
+def shared_case(part, name):
+    """The model's file, its samples, and a list of float's answers."""
+    folder = shared_path(part, name)
+    (model,) = (path for path in folder.glob("model.*") if path.suffix != ".data")
+    return model, np.load(folder / "x.npy"), [np.load(y) for y in sorted(folder.glob("y*.npy"))]

@@ -10,6 +10,7 @@ from typing import Any
 from cnna.cli import text
 from cnna.hardware import boards
 from cnna.hardware.config import Config
+from cnna.hardware.settings import as_resolved
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> Listing:
     chosen = boards.names() if args.board is None else [args.board]
-    return Listing([boards.load(name) for name in chosen])
+    return Listing([as_resolved(boards.load(name)) for name in chosen])
 
 
 def render(result: Listing) -> Iterator[str]:

@@ -9,11 +9,15 @@ from dataclasses import asdict, replace
 from itertools import groupby, product
 from typing import Any
 
+from cnna.compiler.partition import partition
 from cnna.dse.plan import CONDITIONS, MAX_POINTS, Plan
 from cnna.dse.points import Judge, Point
+from cnna.dse.workload import Net
 from cnna.errors import CnnaError
 from cnna.hardware.boards import Board
+from cnna.hardware.capabilities import LATEST, Capability
 from cnna.hardware.config import Config, laid_over
+from cnna.hardware.settings import as_resolved
 
 Settings = dict[str, Any]
 
@@ -44,6 +48,28 @@ def check_values(board: Board, plan: Plan) -> None:
                     break
             else:
                 raise errors[0]
+
+
+def with_gating_for(nets: Sequence[Net], board: Board, plan: Plan) -> Board:
+    """A core without gates leaves their layers to the host, and its few cycles would win."""
+    without = LATEST - {Capability.GATING}
+    gated = [
+        net.name
+        for net in nets
+        if any(each.lacking for each in partition(net.graph, without).on_host.values())
+    ]
+    if not gated:
+        return as_resolved(board)
+    if 0 in plan.values.get("gating", ()):
+        raise CnnaError(
+            f"{gated[0]!r} has smooth activations or products, which a core with gating=0 leaves "
+            "to the host. Leave that value out."
+        )
+    defaults, plain = (
+        {bits: replace(core, gating=1) for bits, core in cores.items()}
+        for cores in (board.defaults, board.plain)
+    )
+    return replace(board, defaults=defaults, plain=plain)
 
 
 def make_points(board: Board, plan: Plan, word_sizes: Sequence[int]) -> list[Point]:

@@ -35,6 +35,7 @@ def sweep(
         if not any(net in used for used in by_word_size.values()):
             print(f"warning: {net.name!r} is left out, for another export of it.", file=sys.stderr)
     folder.check(output, board, nets)
+    board = space.with_gating_for(nets, board, plan)
     why_plain = _why_plain(plan, board, output)
     plan = replace(plan, plain=bool(plan.plain or why_plain))
     points = space.make_points(board, plan, list(by_word_size))

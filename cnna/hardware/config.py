@@ -59,6 +59,11 @@ class Config:
     activation_uram: int = 0
     gating: int = 1
 
+    @classmethod
+    def as_built(cls, settings: Mapping[str, Any]) -> Config:
+        """From an overlay's manifest. One that does not name `gating` is of a core without."""
+        return cls(**{"gating": 0, **settings})
+
     def __post_init__(self) -> None:
         self._check_each()
         if self.out_lanes % self.in_lanes:

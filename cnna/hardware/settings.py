@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -46,6 +46,15 @@ def resolve(
     resolved = _with_gating_if_it_fits(target, bits, changes)
     target.check(resolved)
     return resolved
+
+
+def as_resolved(board: boards.Board) -> boards.Board:
+    """With its default and plain cores as `resolve` gives them."""
+    defaults, plain = (
+        {bits: _with_gating_if_it_fits(board, bits, {PLAIN: kind}) for bits in board.defaults}
+        for kind in (0, 1)
+    )
+    return replace(board, defaults=defaults, plain=plain)
 
 
 def _with_gating_if_it_fits(board: boards.Board, word_bits: int, changes: dict[str, Any]) -> Config:

@@ -40,6 +40,8 @@ def choose_scales(graph: Graph, statistics: Mapping[str, Statistics], fmt: Forma
     for name, seen in statistics.items():
         layer = producers.get(name)
         rule = layer.scale_rule if layer else Real(math.inf)
+        if not isinstance(rule, Absorbs | Follows | Real):
+            raise TypeError(f"the layer that makes {name!r} has {rule} as its rule for scales")
         sources = (
             [everything[source] for source in layer.inputs] if layer and layer.is_integer else []
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,9 +46,10 @@ class Checkpoint:
             np.savez(file, *self.variables, *self.best_weights, header=np.array(header))
 
     @staticmethod
-    def version_of(path: Path) -> int:
-        with _opened(path) as (header, _):
-            return int(header["format_version"])
+    def is_of_first_release(path: Path) -> bool:
+        with suppress(CnnaError), _opened(path) as (header, _):  # `load` will name any fault
+            return bool(header["format_version"] == FIRST_RELEASE)
+        return False
 
     @classmethod
     def load(cls, path: Path, run: dict[str, Any]) -> Checkpoint:

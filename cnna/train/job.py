@@ -30,7 +30,7 @@ from cnna.quantize import ExportWarning
 from cnna.quantize.exporter import choose_preprocessing
 from cnna.quantize.inputs import Samples, most_samples, read_samples, size_hints
 from cnna.train import curves, examples
-from cnna.train.checkpoint import FIRST_RELEASE, Checkpoint
+from cnna.train.checkpoint import Checkpoint
 from cnna.train.examples import Examples
 from cnna.train.start import Recipe, build, frozen_layers, require_tensorflow
 from cnna.train.untrained import with_new_head
@@ -95,7 +95,7 @@ def fit(
     hints = size_hints(input_shape, data)
     checkpoint, plot = beside(output)
     resumes = checkpoint.exists() and not restart
-    is_old = resumes and Checkpoint.version_of(checkpoint) == FIRST_RELEASE
+    is_old = resumes and Checkpoint.is_of_first_release(checkpoint)
     imported = import_model(
         model,
         weights=weights,

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from cnna.compiler.constants import channel_records
+from cnna.compiler.constants import channel_records, segment_records
 from cnna.compiler.layout import value_type
-from cnna.graph import Rescale
+from cnna.graph import Rescale, lookup
 from cnna.hardware import isa
 from cnna.hardware.config import Config
 from cnna.hardware.isa import Opcode
@@ -65,6 +65,7 @@ class _Writer:
         self.image = bytearray(rng.bytes(REPORT_BYTES + _NOISE_BYTES))
         self.slots: list[tuple[int, int, int]] = []  # planes, rows, columns of each full slot
         self.last_result_end: int | None = None
+        self.has_table = False
 
     def upto(self, most: int) -> int:
         """From 1 to `most`. The ends are where the faults are, so they come up most."""
@@ -204,7 +205,14 @@ class _Writer:
         fields, span = self.box(planes, rows // pool[0], columns // pool[1])
         if residual:
             fields["residual"] = self.source(span)
+        gate = self.gate(residual)
         rescale = self.rescale(planes * config.in_lanes, typical)
+        if gate is not isa.Gate.NONE:
+            rescale = self.gated(rescale, gate)
+        if rescale.lookup and (not self.has_table or self.chance(0.5)):
+            segments = segment_records(rescale.lookup.table).tobytes()
+            fields |= {"load_table": True, "segments": self.place(segments, config.map_port_bits)}
+            self.has_table = True
         channels = self.place(channel_records(rescale, config).tobytes(), config.map_port_bits)
         target = self.place(self.rng.bytes(span), config.map_port_bits)
         self.last_result_end = target + span
@@ -213,6 +221,7 @@ class _Writer:
             **fields,
             narrow=narrow,
             add_residual=residual,
+            gate=gate,
             target=target,
             channels=channels,
             pool_rows=pool[0],
@@ -242,3 +251,26 @@ class _Writer:
             low=low,
             high=high,
         )
+
+    def gate(self, residual: bool) -> isa.Gate:
+        kinds = [kind for kind in isa.Gate if residual or kind is not isa.Gate.PRODUCT]
+        return kinds[self.rng.integers(len(kinds))] if self.chance(0.5) else isa.Gate.NONE
+
+    def gated(self, rescale: Rescale, gate: isa.Gate) -> Rescale:
+        """The rescale's results become about as wide as the table, or as a gate undoes."""
+        bits, count = self.config.word_bits, len(rescale)
+        wider = 3 if gate is isa.Gate.GATED else lookup.PRODUCT_SHIFT + 1 - bits
+        shift = np.maximum(rescale.shift - wider, 0)
+        rescale = replace(rescale, shift=shift, negative_multiplier=rescale.multiplier)
+        if gate is isa.Gate.PRODUCT:
+            return replace(rescale, multiplies=True)
+        steepest = 1 << lookup.SLOPE_BITS - 1
+        slopes = self.rng.integers(-steepest, steepest, lookup.SEGMENTS + 1)
+        table = np.clip(np.cumsum(slopes), -32768, 32767).astype(np.int16)
+        if gate is isa.Gate.GATED:
+            most, exponent = 32767, self.rng.integers(2, 5, count) - (bits == 8) * 2
+        else:
+            most, exponent = min(1 << bits + 2, 32767), self.rng.integers(0, 1 + (bits > 8), count)
+        multiplier = self.rng.integers(-most, most + 1, count)
+        own = lookup.Lookup(table, gate is isa.Gate.GATED, multiplier, exponent)
+        return replace(rescale, lookup=own)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import random
 from collections import deque
 from collections.abc import Iterator
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import cocotb
@@ -17,7 +17,7 @@ from cocotb.clock import Clock
 from cocotb.triggers import FallingEdge, ReadOnly
 
 from benches import job
-from cnna.graph import Rescale
+from cnna.graph import Rescale, lookup
 from cnna.graph.fixed import MAX_SHIFT
 from cnna.hardware import isa
 
@@ -111,6 +111,13 @@ def _packed(*fields: tuple[int, int]) -> int:
     return packed
 
 
+def _signed(bits: int) -> int:
+    """Of any magnitude that fits, and often a power of two or just below one."""
+    size = random.randrange(bits)
+    magnitude = random.choice([1 << size >> 1, (1 << size) - 1, random.getrandbits(size)])
+    return random.choice([-1, 1]) * magnitude
+
+
 _SUM_CYCLE, _LIMITS_CYCLE, _RESULT_CYCLE = 1, 9, 10
 
 
@@ -129,7 +136,9 @@ async def rescale(dut: Any) -> None:
             cases[(cycle - late) % len(cases)]
             for late in (0, _SUM_CYCLE, _LIMITS_CYCLE, _RESULT_CYCLE)
         )
-        channel = isa.CHANNEL.pack(**{field.name: now[field.name] for field in isa.CHANNEL.fields})
+        channel = isa.CHANNEL.pack(
+            **{field.name: now.get(field.name, 0) for field in isa.CHANNEL.fields}
+        )
         dut.channel_i.value = int.from_bytes(channel, "little")
         dut.residual_i.value = now["residual"]
         dut.sum_i.value = summed["sum"]
@@ -141,22 +150,16 @@ async def rescale(dut: Any) -> None:
 
 
 def _rescale_case(word_bits: int, sum_bits: int, shift: int) -> dict[str, int]:
-    def signed(bits: int) -> int:
-        """Of any magnitude that fits, and often a power of two or just below one."""
-        size = random.randrange(bits)
-        magnitude = random.choice([1 << size >> 1, (1 << size) - 1, random.getrandbits(size)])
-        return random.choice([-1, 1]) * magnitude
-
     peak, most = 1 << word_bits - 1, (1 << sum_bits - 1) - 1
-    low, high = random.choice([(-peak, peak - 1), sorted([signed(word_bits), signed(word_bits)])])
-    gain = signed(16) or 1
-    gains = [gain, random.choice([gain, signed(16)])]
+    low, high = random.choice([(-peak, peak - 1), sorted([_signed(word_bits), _signed(word_bits)])])
+    gain = _signed(16) or 1
+    gains = [gain, random.choice([gain, _signed(16)])]
     # Aim at a tie beside a limit, beside a power of two past the limits, or anywhere.
-    aim = random.choice([low, high, signed(word_bits), signed(word_bits), signed(63)])
+    aim = random.choice([low, high, _signed(word_bits), _signed(word_bits), _signed(63)])
     total = ((2 * aim + random.choice([-1, 1])) << shift) // (2 * gain) + random.randint(-1, 1)
     total = max(-most, min(most, total))
-    residual, residual_multiplier = signed(word_bits), signed(min(25, sum_bits - word_bits))
-    bias = total // 2 + signed(sum_bits - 3)
+    residual, residual_multiplier = _signed(word_bits), _signed(min(25, sum_bits - word_bits))
+    bias = total // 2 + _signed(sum_bits - 3)
     channel = {
         "bias": bias,
         "residual_multiplier": residual_multiplier,
@@ -169,3 +172,56 @@ def _rescale_case(word_bits: int, sum_bits: int, shift: int) -> dict[str, int]:
     result = int(reference.apply(sums, np.array([residual]))[0])
     others = {"sum": int(sums[0]), "residual": residual, "low": low, "high": high}
     return channel | others | {"result": result}
+
+
+_GATE_LIMITS_CYCLE, _GATE_RESULT_CYCLE = 11, 12
+
+
+@cocotb.test()
+async def gate(dut: Any) -> None:
+    """Against cnna/graph/lookup.py, with the steepest table, its ends and every exponent."""
+    steepest, knots = 1 << lookup.SLOPE_BITS - 1, [random.choice([-32768, 32767])]
+    for _ in range(lookup.SEGMENTS):
+        slope = random.choice([-steepest, steepest - 1, _signed(lookup.SLOPE_BITS)])
+        knots.append(max(-32768, min(32767, knots[-1] + slope)))
+    cases = [_gate_case(job()["WordBits"], np.array(knots)) for _ in range(4000)]
+    await _start(dut, write_i=1)
+    for index, (left, right) in enumerate(pairwise(knots)):
+        dut.write_index_i.value = index
+        dut.segment_i.value = _packed(((right - left) % (2 * steepest), 13), (left & 0xFFFF, 16))
+        await FallingEdge(dut.clk_i)
+    dut.write_i.value = 0
+    for cycle in range(len(cases) + _GATE_RESULT_CYCLE):
+        now, limited, done = (
+            cases[(cycle - late) % len(cases)]
+            for late in (0, _GATE_LIMITS_CYCLE, _GATE_RESULT_CYCLE)
+        )
+        for name in ("gate", "wide", "multiplier", "exponent", "residual"):
+            getattr(dut, f"{name}_i").value = now[name]
+        dut.low_i.value, dut.high_i.value = limited["low"], limited["high"]
+        if cycle >= _GATE_RESULT_CYCLE:
+            found = dut.result_o.value.to_signed()
+            assert found == done["result"], f"{found} for {done}"
+        await FallingEdge(dut.clk_i)
+
+
+def _gate_case(word_bits: int, knots: np.ndarray) -> dict[str, int]:
+    kind, peak = random.choice(list(isa.Gate)), 1 << word_bits - 1
+    gated = kind is isa.Gate.GATED
+    most = lookup.MAX_GATED_EXPONENT if gated else lookup.MAX_DIRECT_EXPONENT
+    case = {
+        "gate": int(kind),
+        "wide": random.choice([_signed(lookup.WIDE_BITS), -1 << lookup.WIDE_BITS - 1]),
+        "multiplier": _signed(16),
+        "exponent": random.randint(0, most),
+        "residual": _signed(word_bits),
+    }
+    if random.random() < 0.4:
+        case["wide"] = random.randint(-lookup.CENTRE, lookup.CENTRE)
+    result, multiplier, exponent = (np.array([case[k]]) for k in ("wide", "multiplier", "exponent"))
+    if kind is isa.Gate.PRODUCT:
+        result = lookup.product(result, np.array([case["residual"]]))
+    elif kind is not isa.Gate.NONE:
+        result = lookup.Lookup(knots, gated, multiplier, exponent).apply(result)
+    low, high = random.choice([(-peak, peak - 1), sorted(_signed(word_bits) for _ in range(2))])
+    return case | {"low": low, "high": high, "result": max(low, min(high, int(result[0])))}

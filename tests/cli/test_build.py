@@ -9,6 +9,7 @@ import pytest
 
 from cnna.flows.overlay.folder import prepared
 from cnna.hardware import boards
+from cnna.hardware.settings import as_resolved
 from tests.flows.overlay.amd import amd
 from tests.toolchain.fakes import script
 
@@ -73,7 +74,7 @@ def test_a_build_reports_its_steps_and_what_vivado_found(cli, amd, folder):
 @pytest.mark.parametrize("name", boards.names())
 def test_the_hls_core_and_plain_are_the_boards_plain_core(cli, folder, name):
     args = ["build", "-o", folder, "--scripts-only", "--json", "--board", name, "--format", "q2.6"]
-    plain = asdict(boards.load(name).plain[8])
+    plain = asdict(as_resolved(boards.load(name)).plain[8])
     assert cli(*args, "--core", "hls").json["config"] == plain
     assert cli(*args, "--set", "plain=1").json["config"] == plain
     changed = cli(*args, "--core", "hls", "--set", "pumping=0", "--set", "activation_kib=64")

@@ -153,7 +153,8 @@ def test_a_narrow_network_is_exact_on_a_wide_core(net):
 
 
 @pytest.mark.parametrize(
-    ("limit", "lack"), [("dsp=30", "4x8 at 16 bits.* lacks 8 DSP"), ("latency_ms=0.01", "too slow")]
+    ("limit", "lack"),
+    [("dsp=30", "4x8 at 16 bits.* lacks 12 DSP"), ("latency_ms=0.01", "too slow")],
 )
 def test_when_nothing_fits_the_nearest_point_is_named(cli, net, limit, lack):
     cli("dse", net, *FEW, "-o", "out")

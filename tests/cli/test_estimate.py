@@ -13,7 +13,7 @@ def net(tmp_path):
 def test_the_report_has_the_form_of_a_run(cli, net):
     result = cli("estimate", net, *PLAIN_Z2, "--set", "clock_mhz=100", "--json").json
     layers = result["layers"]
-    assert (result["source"], result["multipliers"], result["dsp"]) == ("estimate", 192, 204)
+    assert (result["source"], result["multipliers"], result["dsp"]) == ("estimate", 192, 212)
     assert result["cycles"] == sum(layer["cycles"] for layer in layers) > result["macs"] / 192
     assert result["latency_s"] == result["cycles"] / 100e6
     assert [bool(layer["bound"]) for layer in layers] == [True, False, True, True]
@@ -26,7 +26,7 @@ def test_the_table_says_what_bounds_each_layer_and_what_the_chip_lacks(cli, net)
     bounds = {line.split()[0]: line[lines[0].index("bound by") :] for line in lines[1:5]}
     assert bounds["conv_0"] == "dram"
     assert bounds["dense_3"] == "weights"  # one port cannot draw what the DRAM could give
-    assert lines[-1] == "It does not fit: the chip lacks 48 DSP."
+    assert lines[-1] == "It does not fit: the chip lacks 56 DSP."
 
 
 def test_a_batch_shares_the_dense_weights(cli, net):

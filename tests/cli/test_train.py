@@ -80,7 +80,7 @@ def test_a_single_score_learns_two_classes(train, cli, files, tmp_path):
 
 
 def test_a_checkpoint_of_a_newer_format_is_refused(train, tmp_path):
-    np.savez(tmp_path / "net.checkpoint.npz", header='{"format_version": 2}')
+    np.savez(tmp_path / "net.checkpoint.npz", header='{"format_version": 3}')
     assert "from a newer cnna" in train().refusal
 
 

@@ -87,7 +87,8 @@ def test_linking_changes_addresses_alone():
         instruction = isa.INSTRUCTIONS[old[0]]
         old, new = (instruction.unpack(code.tobytes()) for code in (old, new))
         for field in instruction.fields:
-            used = field.name != "residual" or old["add_residual"]
+            flag = {"residual": "add_residual", "segments": "load_table"}.get(field.name)
+            used = flag is None or old[flag]
             moved = base if field.kind is isa.Kind.ADDRESS and used else 0
             assert new[field.name] - old[field.name] == moved
 

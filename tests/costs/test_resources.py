@@ -18,7 +18,7 @@ SYNTHESIZED = {
 @pytest.mark.parametrize("sizes", SYNTHESIZED)
 def test_against_recorded_syntheses(sizes):
     *circuit, products_per_dsp = sizes
-    ours = estimate_resources(Config(*circuit, 100, 1, 200, products_per_dsp)).total
+    ours = estimate_resources(Config(*circuit, 100, 1, 200, products_per_dsp, gating=0)).total
     lut, ff, dsp, bram36 = SYNTHESIZED[sizes]
     assert (ours["dsp"], ours["bram36"]) == (dsp, bram36)
     assert (ours["lut"], ours["ff"]) == pytest.approx((lut, ff), rel=0.1)

@@ -80,7 +80,7 @@ def test_the_least_of_a_resource_within_a_latency(explore):
 def test_a_default_past_a_limit_is_measured_but_cannot_win(explore):
     summary, _ = explore(limits={"dsp": 100})
     (default,) = (point for point in summary["points"] if point["default"])
-    assert (default["source"], default["lacking"]) == ("rtl", {"dsp": 48})
+    assert (default["source"], default["lacking"]) == ("rtl", {"dsp": 56})
     assert summary["best"]["dsp"] <= 100
 
 

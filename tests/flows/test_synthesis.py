@@ -64,7 +64,7 @@ def test_a_small_core_through_yosys(cli):
     result = cli("synth", "--json", "--board=kv260", *(f"--set={size}" for size in sizes)).json
     assert (result["source"], result["fits"]) == ("yosys", True)
     assert result["units"]["array"]["dsp"] == 2 * (4 + 1)
-    assert result["dsp"] == 10 + 2 * 3
+    assert result["dsp"] == 10 + 2 * (3 + 2)
     assert result["uram"] == result["units"]["activations"]["uram"] == 4
     assert 2.5 < result["longest_path_ns"] <= FIRST_RELEASE_PATH_NS
     fast = result["fast_paths"]

@@ -6,6 +6,7 @@ import pytest
 from cnna import CnnaError
 from cnna.costs.resources import estimate_resources
 from cnna.hardware import boards
+from cnna.hardware.settings import as_resolved
 from cnna.toolchain.sources import shipped
 
 ULTRA96 = (shipped("boards") / "ultra96v2.toml").read_text()
@@ -39,7 +40,7 @@ def test_no_two_boards_share_a_board_part():
 
 @pytest.mark.parametrize("name", boards.names())
 def test_defaults_suit_the_board(name):
-    board = boards.load(name)
+    board = as_resolved(boards.load(name))
     measured = {"kv260": 10.8, "kr260": 10.8}
     assumed = pytest.approx(0.7 * board.dram.peak_gbps, rel=0.01)
     assert board.dram.gbps == measured.get(name, assumed)
@@ -49,6 +50,7 @@ def test_defaults_suit_the_board(name):
         assert config.word_bits == plain.word_bits == bits
         assert not estimate_resources(config).lacking(board.chip)
         assert not estimate_resources(plain).lacking(board.chip)
+        assert config.gating
         assert config.multipliers > plain.multipliers and not plain.doublings
         assert (config.activation_uram, plain.activation_uram) == (board.chip.uram > 0, 0)
         assert config.axi_bits == (64 if board.chip.family == "zynq-7000" else 128)

@@ -66,7 +66,9 @@ def accepted(release, cases):
     )
     answers = json.loads(output)
     assert not any("pumping" in answer for answer in answers if answer), "that was today's cnna"
-    return [(case, Config(**core)) for case, core in zip(cases, answers, strict=True) if core]
+    return [
+        (case, Config.as_built(core)) for case, core in zip(cases, answers, strict=True) if core
+    ]
 
 
 def drawn(seed, count):
@@ -81,8 +83,11 @@ def lines(settings):
 
 
 def assert_same(now, then, given):
-    """DRAM figures that a user did not give are the board's, and today's are stricter."""
-    assumed = {key: getattr(now, key) for key in ("dram_gbps", "dram_latency_ns")}
+    """DRAM figures that a user did not give are the board's, and today's are stricter.
+
+    Gates change no answer and no size, and are added where the chip has room.
+    """
+    assumed = {key: getattr(now, key) for key in ("dram_gbps", "dram_latency_ns", "gating")}
     assert now == replace(then, **{k: v for k, v in assumed.items() if k not in given})
 
 
@@ -125,7 +130,8 @@ def test_a_whole_core_from_its_json_is_the_same_core_as_overrides(release):
     assert len(valid) == len(EACH)
     for (bits, name), then in valid:
         stored = {key: value for key, value in asdict(then).items() if key in VALUES}
-        assert resolve(bits, name, overrides=stored) == then
+        assert_same(now := resolve(bits, name, overrides=stored), then, stored)
+        assert not estimate_resources(now).lacking(boards.load(name).chip)
 
 
 def test_a_board_file_with_defaults_means_the_cores_that_it_meant(release, tmp_path):
@@ -145,7 +151,7 @@ def test_a_board_file_with_defaults_means_the_cores_that_it_meant(release, tmp_p
     valid = accepted(release, cases)
     assert len(valid) > 150
     for case, then in valid:
-        assert resolve(*case) == then
+        assert replace(resolve(*case), gating=0) == then
 
 
 @pytest.mark.parametrize("name", ["pynq-z2", "kv260"])

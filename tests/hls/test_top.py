@@ -62,9 +62,9 @@ def driver(request, tmp_path_factory):
     return Driver(Top(library), config)
 
 
-def test_it_reports_its_shape_and_claims_no_capability(driver):
+def test_it_reports_its_shape_and_claims_only_its_gates(driver):
     assert driver.config in CONFIGS.values()
-    assert control.identify(driver.device)["capabilities"] == 0
+    assert control.identify(driver.device)["capabilities"] == 0b100
 
 
 @pytest.mark.parametrize("seed", range(5))

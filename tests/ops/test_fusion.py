@@ -78,7 +78,7 @@ def test_zero_padding_folds_into_a_convolution_and_other_padding_does_not(m, x):
 @pytest.mark.parametrize("rectified", [False, True])
 def test_zero_padding_folds_into_a_max_pool_only_after_relu(m, x, rectified):
     y = m.MaxPool(m.Pad(m.Relu(x) if rectified else x, BORDER), kernel_shape=[3, 3])
-    assert ops(m, y) == ("conv maxpool" if rectified else "conv host:pad maxpool")
+    assert ops(m, y) == ("conv maxpool" if rectified else "conv pad maxpool")
 
 
 def test_zero_padding_counts_in_the_average_pool_that_it_joins(m, x):

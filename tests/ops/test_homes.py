@@ -30,9 +30,10 @@ MAY_NAME_ANY = (
     "importers/windows.py",
     "compiler/lowering.py",
     "train/twins/",
-    # The list of operators, the order of their fusions, and a graph to try a core with.
+    # The list of operators, their fusions and placement, and a graph to try a core with.
     "ops/__init__.py",
     "ops/fusion.py",
+    "ops/placement/",
     "ops/specimen.py",
 )
 # Between float layers, an elementwise convolution becomes a host layer. The manual lists those.

@@ -140,15 +140,16 @@ def test_whole_number_inputs_are_exact():
     assert net.provenance["quality"]["layers"][0]["snr_db"] == 200
 
 
-def test_like_branches_share_a_scale_so_that_their_concatenation_is_free():
+def test_branches_keep_their_scales_so_that_their_concatenation_is_free():
     m = Model()
     x = m.input(3, 8, 8)
     y = m.Concat(m.conv(x, 3, 4), m.Mul(m.conv(x, 3, 5), 3.0), axis=1)
     graph = cnna.export(m.finish(y), m.samples()).graph
     assert [type(layer) for layer in graph.layers] == [Conv, Conv, Gather]
-    assert len({graph.tensors[layer.output].scale for layer in graph.layers}) == 1
+    first, second, joined = (graph.tensors[layer.output].channel_steps for layer in graph.layers)
+    assert joined.tolist() == [*first, *second] and second.max() > 2 * first.max()
     rescale = graph.layers[-1].rescale
-    assert (rescale.multiplier == 1).all() and not rescale.shift.any()
+    assert (rescale.multiplier == 1 << rescale.shift).all()
 
 
 def test_a_chain_of_concatenations_does_not_coarsen_its_first_branch():
@@ -162,10 +163,10 @@ def test_a_chain_of_concatenations_does_not_coarsen_its_first_branch():
     )
 
 
-@pytest.mark.parametrize(("spread", "host_layers"), [(1, 0), (8, 1)])
-def test_input_channels_in_very_different_units(spread, host_layers):
+@pytest.mark.parametrize("spread", [1, 8])
+def test_input_channels_in_very_different_units(spread):
     m, units = Model(), np.logspace(0, spread, 4, dtype=np.float32).reshape(4, 1)
     model = m.finish(m.Conv(m.Div(m.input(4, 50), units), m.weights(3, 4, 5)))
     net, unseen = cnna.export(model, m.samples()[0] * units), m.samples()[0] * units
     assert worst_db(source_outputs(model, [unseen]), net.predict(unseen)) > 50
-    assert sum(isinstance(layer, Host) for layer in net.graph.layers) == host_layers
+    assert not any(isinstance(layer, Host) for layer in net.graph.layers)

@@ -46,10 +46,10 @@ def test_a_plain_activation_is_exact_in_a_format_that_cannot_hold_one():
 
 def test_each_channel_fills_the_format_and_the_residual_is_exact():
     (source, samples), fmt = residual_block(), Format(2, 6)
-    graph = lower(source, fmt, calibrate(source, samples, fmt).scales)
+    graph = calibrate(source, samples, fmt).quantized()
     (conv,), rescale = graph.layers, graph.layers[0].rescale
     assert (np.abs(conv.weights).max(axis=(1, 2, 3)) >= 126).all()
-    ratio = graph.tensors[conv.inputs[1]].scale / graph.tensors[conv.output].scale
+    ratio = graph.tensors[conv.inputs[1]].channel_steps / graph.tensors[conv.output].channel_steps
     gains = rescale.residual_multiplier * rescale.multiplier / 2.0**rescale.shift
     np.testing.assert_allclose(gains, ratio, rtol=2.0**-15)
 

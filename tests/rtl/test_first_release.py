@@ -1,5 +1,6 @@
 """Today's compiler and driver run every test network on the first release's RTL, bit for bit."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from cnna.hardware import capabilities
 from tests.cores import assert_exact, format_for
 from tests.first_release import PARAMETERS, first_core
 from tests.random_networks import random_network
-from tests.shared_data import shared_folders, shared_path
+from tests.shared_data import TODAYS, shared_case, shared_folders, shared_path
 
 pytestmark = pytest.mark.slow
 
@@ -80,3 +81,16 @@ def test_published_models(driver, name):
     x = np.load(folder / "x.npy")[:1]
     net = cnna.export(next(folder.glob("model.*")), x, str(format_for(driver.config)))
     assert_exact_in_the_core(driver, net, x)
+    assert driver.program.starts == 1 and not driver.program.warnings
+
+
+@pytest.mark.parametrize("name", [name for part, name in TODAYS if part == "hard"])
+def test_todays_networks_give_the_same_integers(driver, name):
+    model, x, _ = shared_case("hard", name)
+    net = cnna.export(model, x, str(format_for(driver.config)))
+    assert_exact(driver, net, x[:1], keep_all=False)
+    said = " ".join(driver.program.warnings)
+    if name in ("silu_channel_spread", "focus_silu", "squeeze_excite"):
+        assert re.search("the host runs '.*A new overlay.*take 1 start", said)
+    else:
+        assert driver.program.starts == 1

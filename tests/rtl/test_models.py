@@ -1,15 +1,20 @@
 """Users' models, from their files to the RTL."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import pytest
 
 import cnna
+from cnna.compiler import paging
+from cnna.hardware import isa
 from cnna.ops import Host
 from cnna.quantize.quality import signal_to_noise
 from tests import onnx_models
 from tests.cores import CONFIGS, assert_exact, driver_for
-from tests.shared_data import shared_folders, shared_path
+from tests.shared_data import TODAYS, shared_case, shared_folders, shared_path
 
 pytestmark = pytest.mark.slow
 
@@ -37,6 +42,44 @@ def test_published_models(name):
 @pytest.mark.parametrize("name", shared_folders("cases"))
 def test_hard_cases(name):
     check_shared("cases", name)
+
+
+@pytest.mark.parametrize(("part", "name"), TODAYS)
+def test_todays_networks_take_one_start(part, name):
+    model, x, answers = shared_case(part, name)
+    net = cnna.export(model, x)
+    assert not net.provenance["warnings"]
+    ours = net.predict(x)
+    assert min(map(signal_to_noise, answers, ours if len(answers) > 1 else [ours])) >= 45
+    with driver_for(CONFIGS["default"]) as driver:
+        assert_exact(driver, net, x[:1], keep_all=False)
+        assert driver.program.starts == 1
+
+
+def test_tables_outlive_the_cuts_of_paging():
+    """Each start loads its table anew, though the layers share one."""
+    m = onnx_models.Model()
+    y = m.input(8, 5, 5)
+    for _ in range(4):
+        y = m.Mish(m.conv(y, 8, 8))
+    (x,) = m.samples(2)
+    net = cnna.export(m.finish(y), x)
+    with driver_for(CONFIGS["4x8"]) as driver:
+        driver.install(paging.Pager(driver.compilation(net.graph), 256).program(budget=0))
+        for run in driver.program.runs:
+            codes = run.linked([0] * 100).reshape(-1, isa.INSTRUCTION_BYTES)
+            stores = [isa.STORE.unpack(c.tobytes()) for c in codes if c[0] == isa.Opcode.STORE]
+            assert stores[0]["load_table"]
+        assert len(driver.program.runs) > 2
+        np.testing.assert_equal(net.decode(driver.infer(net.encode(x[:1]))), net.predict(x[:1]))
+
+
+def test_a_core_without_gates_leaves_them_to_the_host():
+    model, x, _ = shared_case("hard", "squeeze_excite")
+    with driver_for(replace(CONFIGS["4x8"], gating=0)) as driver:
+        assert_exact(driver, cnna.export(model, x), x[:1], keep_all=False)
+        assert re.search("lacks smooth activations.* with gating=1", *driver.program.warnings)
+        assert driver.program.starts > 1
 
 
 def check_on_two_cores(model, samples):

@@ -10,6 +10,7 @@ import cnna
 from cnna.data import read_data_for
 from cnna.network import Preprocessing
 from tests.builder import Builder
+from tests.onnx_models import Model
 from tests.runtime.test_accelerator import SMALL
 from tests.shared_data import shared_folders, shared_path
 
@@ -97,14 +98,16 @@ def test_a_trimmed_background_an_outlier_and_random_samples_stay_silent(heard, d
 
 
 def test_an_input_that_the_host_reads_first(heard):
-    folder = shared_path("hard", "mirrored_padding")
-    net, x = cnna.export(folder / "model.onnx", folder / "x.npy"), np.load(folder / "x.npy")
+    m = Model()
+    framed = m.Pad(m.input(3, 16, 16), [0, 0, 1, 1, 0, 0, 1, 1], 0.5)
+    (x,) = m.samples()
+    net = cnna.export(m.finish(m.conv(framed, 3, 4)), x)
     assert net.graph.tensors[net.graph.inputs[0].tensor].scale is None
     accelerator = loaded(net)
     accelerator.predict(x[:2])
     assert accelerator.report.input_saturated == 0 and not heard
     accelerator.predict(x[:2] * 20)
-    assert accelerator.report.input_saturated > 0.5 and len(heard) == 1
+    assert accelerator.report.input_saturated > 0.3 and len(heard) == 1
 
 
 @pytest.mark.parametrize("command", ["run", "eval"])

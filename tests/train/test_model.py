@@ -21,11 +21,13 @@ def trained(model, epochs=2, **options):
 
 def steps_apart(model, x):
     """For each fixed-point tensor, how far the training pass lies from the evaluation pass."""
-    scales, tensors = model.scales.by_tensor(), model.training_pass(x, learning=False)
-    return [
-        np.abs(tensors[name].numpy() / model.plan.format.step(scales[name]) - integers)
-        for name, integers in model.integers(x).items()
-    ]
+    graph, tensors = model.to_network().graph, model.training_pass(x, learning=False)
+
+    def in_steps(name):
+        steps = graph.tensors[name].steps
+        return tensors[name].numpy() / steps.reshape(-1, *[1] * (tensors[name].ndim - 2))
+
+    return [np.abs(in_steps(name) - integers) for name, integers in model.integers(x).items()]
 
 
 @pytest.mark.slow
@@ -102,13 +104,13 @@ def test_scales_follow_growing_values_unless_frozen(fmt):
     model.get_layer("head").kernel.assign(model.get_layer("head").kernel * 4)
     model.scales.trainable = False
     model(X, training=True)
-    assert model.scales.by_tensor() == before
+    np.testing.assert_equal(model.scales.by_tensor(), before)
     model.scales.trainable = True
     for _ in range(15):
         model(X, training=True)
     after = model.scales.by_tensor()
-    assert after["image"] == before["image"]
-    assert 1.5 < after["head"] / before["head"] < 5
+    assert (after["image"] == before["image"]).all()
+    assert 1.5 < after["head"].max() / before["head"].max() < 5
 
 
 def test_fresh_batch_norms_learn_and_trained_ones_are_folded():
@@ -179,3 +181,30 @@ def test_refusals():
     model.get_layer("head").bias.assign(np.full(3, np.nan))
     with pytest.raises(cnna.CnnaError, match="NaN.*Lower the learning rate"):
         model.to_network()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("fmt", "core"), [("q2.14", "4x8"), ("q2.6", "8x24-8bit")])
+def test_gates_curves_and_moves_are_trained_as_they_run(fmt, core):
+    keras.utils.set_random_seed(0)
+    image = keras.Input(toys.SHAPE)
+    fine = layers.Conv2D(8, 3, padding="same", activation="silu")(image)
+    y = layers.Conv2D(8, 3, 2, "same", activation="hard_silu")(fine)
+    gate = layers.GlobalAveragePooling2D(keepdims=True)(y)
+    y = y * layers.Conv2D(8, 1, activation="sigmoid")(gate)
+    doubled = [layers.Conv2DTranspose(4, 2, 2), layers.UpSampling2D(interpolation="bilinear")]
+    y = layers.Concatenate()([fine, *(layer(y) for layer in doubled)])
+    y = layers.Conv2D(4, 3, 2, activation="tanh")(layers.Activation("gelu")(y))
+    source = keras.Model(image, layers.Dense(3)(layers.Flatten()(y)))
+
+    model = trained(cnna.train.prepare(source, X, fmt), epochs=4)
+    net, ours = model.to_network(), model.integers(X)
+    np.testing.assert_equal(ours, reference.evaluate(net.graph, net.encode(X), keep_all=True))
+    # The tanh has no headroom, so its fine steps magnify the near ties that it inherits.
+    assert max(apart.mean() for apart in steps_apart(model, X)) < (5 if fmt == "q2.14" else 0.75)
+    answers = model.predict(X, verbose=0)
+    assert np.mean(answers.argmax(axis=1) == Y) > 0.9
+    np.testing.assert_array_equal(answers, net.predict(X))
+    with cores.driver_for(cores.CONFIGS[core]) as driver:
+        cores.assert_exact(driver, net, X[:2], keep_all=False)
+        assert driver.program.starts == 1

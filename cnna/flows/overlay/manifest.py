@@ -34,7 +34,7 @@ class Manifest:
             core=document["core"],
             board=document["board"],
             chip=Chip(**document["chip"]),
-            config=Config(**document["config"]),
+            config=Config.as_built(document["config"]),
             vivado=document["vivado"],
             target_clock_mhz=document["target_clock_mhz"],
             setup_slack_ns=document["attempts"][-1]["setup_slack_ns"],

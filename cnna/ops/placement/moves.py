@@ -109,9 +109,9 @@ def _picked(layer: Host, draft: Draft) -> list[Layer] | None:
     rows, columns = places[:, :, 0] // shape[2] % shape[1], places[:, 0] % shape[2]
     places = places - (rows * shape[2])[:, :, None]
     places -= columns[:, None]
-    channels, strays = np.divmod(places, shape[1] * shape[2])
-    if strays.any():
+    if any((plane % (shape[1] * shape[2])).any() for plane in places):
         return None
+    channels = np.floor_divide(places, shape[1] * shape[2], out=places)
     grids, grid_of = np.unique(np.hstack([rows, columns]), axis=0, return_inverse=True)
     if (channels != channels[:, :1, :1]).any():
         return _shuffled(layer, rows[0], columns[0], channels) if len(grids) == 1 else None
@@ -141,7 +141,10 @@ def _shuffled(
         for line in (channels[:, :, 0], channels[:, 0])
     )
     table, phases = channels[:, down][:, :, across], (row_phases.ravel(), column_phases.ravel())
-    if table[0].size > MOST_PHASES or (table[:, phases[0]][:, :, phases[1]] != channels).any():
+    strays = (
+        (own[np.ix_(*phases)] != plane).any() for own, plane in zip(table, channels, strict=True)
+    )
+    if table[0].size > MOST_PHASES or any(strays):
         return None
     tables = [np.stack(pair).astype(np.int32) for pair in zip((rows, columns), phases, strict=True)]
     each = [_stretches(at[0, at[1] == phase]) for at in tables for phase in np.unique(at[1])]

@@ -207,7 +207,7 @@ def test_the_layers_that_keras_applications_define_for_themselves(suffix, tmp_pa
     net = cnna.export(source, samples)
     assert net.provenance["check"]["snr_db"] > FLOAT_DB
     assert worst_db(source_outputs(model, samples), net.predict(samples)) > REQUIRED_DB
-    assert host_ops(net) == {"normalize", "gelu"}
+    assert host_ops(net) == {"normalize"}
 
 
 @pytest.mark.parametrize("suffix", ["", ".keras", ".h5"])

@@ -12,6 +12,7 @@ BY_CHANNEL = RNG.standard_normal((4, 1, 1), np.float32)
 NEST = {"start": 3, "counts": [4, 6], "strides": [1, 10], "shape": [2, 12]}
 BORDER = {"before": [0, 1, 2], "after": [1, 0, 2]}
 TAPS = {"taps0": RNG.integers(5, size=(7, 2)), "weights0": RNG.random((7, 2), np.float32)}
+WINDOW = {"kernel": (3, 2), "stride": (2, 1), "dilation": (1, 1), "pads": (1, 0, 1, 1)}
 TERMS = dict.fromkeys(("gain", "bias", "residual_gain", "slope"), BY_CHANNEL)
 
 
@@ -41,6 +42,10 @@ CASES = [
     *each("pad", [A], {**BORDER, "mode": "constant"}, {"value": np.float32([2])}),
     *each("resize", [A], {"axes": [1]}, TAPS),
     *each("gather", [A], {}, {"indices": RNG.integers(100, size=(3, 2))}),
+    *each("conv dense", [A, B], {"low": -0.5}, {"matrix": C[0, :, 0, :4], **TERMS}),
+    *each("split", [A, B], {}, {"channels": np.array([6, 0, 3])}),
+    *each("maxpool", [A], WINDOW),
+    *each("avgpool", [A], {**WINDOW, "counted_pads": (1, 0, 0, 0)}),
     *each("reshape transpose slice repeat pixel_shuffle", [A], NEST),
 ]
 

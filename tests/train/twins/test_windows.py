@@ -44,4 +44,4 @@ def test_convolutions(window, groups, channels):
 def test_pools(window):
     check(MaxPool(*HEAD, window), lambda x: windows.max_pool(x, window))
     average = AveragePool(*HEAD, window, (window.pads[0], 0, 0, 0))
-    check(average, lambda x: windows.average_pool(x, average))
+    check(average, lambda x: windows.average_pool(x, window, average.counted_pads))

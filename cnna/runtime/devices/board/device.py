@@ -32,7 +32,8 @@ def open_core(overlay: Overlay) -> tuple[Board, Driver]:
         spare_cycles = int(_SPARE_S * board.clock_mhz * 1e6)
         driver = Driver(board, described, spare_cycles=spare_cycles, reset=board.reset)
         for key, value in asdict(driver.config).items():
-            if value != getattr(described, key):
+            # Whatever capabilities a core reports, the compiler keeps to them.
+            if key != "gating" and value != getattr(described, key):
                 raise CnnaError(
                     f"the core in the FPGA has {key}={value}, but the manifest of "
                     f"{overlay.bitstream} says {getattr(described, key)}. Copy the three files of "

@@ -133,7 +133,7 @@ def _parse(bitstream: Path, path: Path) -> tuple[Overlay, dict[str, str]]:
             raise CnnaError(f"its format {manifest['format']} is a newer cnna's. Update cnna.")
         power = _known(manifest["power"], Power)
         power |= {key: tuple(value) for key, value in power.items() if isinstance(value, list)}
-        config = Config(**_known(manifest["config"], Config))
+        config = Config.as_built(_known(manifest["config"], Config))
         overlay = Overlay(
             bitstream,
             str(manifest["instance"]),

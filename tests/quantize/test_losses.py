@@ -1,0 +1,52 @@
+"""Export tells of a part of an output that is lost, however good the average is."""
+
+import numpy as np
+import pytest
+
+import cnna
+from cnna.quantize.quality import signal_to_noise
+from tests.onnx_models import Model
+from tests.shared_data import shared_case
+
+pytestmark = pytest.mark.filterwarnings("ignore::cnna.ExportWarning")
+
+
+@pytest.mark.parametrize(("format", "least_db"), [("q2.14", 45), ("q2.6", 20)])
+def test_scores_survive_beside_boxes_in_pixels(format, least_db):
+    model, x, (y,) = shared_case("hard", "pixel_boxes_and_scores")
+    net = cnna.export(model, x, format)
+    assert signal_to_noise(y[:, 4:], net.predict(x)[:, 4:]) >= least_db
+    assert not net.provenance["warnings"]
+
+
+@pytest.mark.parametrize(("format", "apart"), [("q2.14", 1e-4), ("q2.6", 1e-2)])
+def test_a_lost_channel_is_named(format, apart):
+    """Channel 2 is the small difference of two inputs."""
+    m = Model()
+    weights = np.float32([[1, 0], [0, 1], [1, -1]]).reshape(3, 2, 1, 1)
+    model = m.finish(m.Conv(m.input(2, 8, 8), weights))
+    (x,) = m.samples()
+    x[:, 1] = x[:, 0] + apart * x[:, 1]
+    provenance = cnna.export(model, x, format).provenance
+    (warning,), (output,) = provenance["warnings"], provenance["quality"]["outputs"]
+    assert "far less in 1 of its 3 channels: channel 2 has" in warning
+    assert (
+        output["channel_snr_db"][2] < 10 < 30 < min(output["snr_db"], *output["channel_snr_db"][:2])
+    )
+
+
+@pytest.mark.parametrize(("format", "gain"), [("q2.14", 1e-4), ("q2.6", 1e-2)])
+def test_one_lost_sample_is_named_but_a_blank_one_is_not(format, gain):
+    m = Model()
+    model = m.finish(m.Conv(m.input(3, 8, 8), m.weights(4, 3, 3, 3)))
+    (x,) = m.samples(16)
+    x[3], x[11] = 1e-6, x[11] * gain
+    (warning,) = cnna.export(model, x, format).provenance["warnings"]
+    assert "far less on 1 of 16 samples: sample 11 " in warning
+
+
+@pytest.mark.parametrize("samples", [1, 2, 16])
+def test_many_logits_raise_no_false_alarm(samples):
+    m = Model()
+    model = m.finish(m.Gemm(m.input(64), m.weights(1000, 64), transB=1))
+    assert not cnna.export(model, m.samples(samples), "q2.6").provenance["warnings"]
