@@ -33,8 +33,8 @@ def test_export_takes_a_few_times_the_largest_map(name, format, tmp_path, monkey
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    # A move on the host holds its integers twice, beside the float results of both graphs.
-    assert peak < (4.0 if name == "pixel_shuffle" else 3.8) * MAP_BYTES
+    # A move on the host holds its integers and their real values, beside both graphs' results.
+    assert peak < (4.4 if name == "pixel_shuffle" else 3.8) * MAP_BYTES
     assert [layer.op for layer in in_pieces.graph.layers] == [n.op for n in whole.graph.layers]
     expected = whole.provenance["quality"]["snr_db"]
     assert in_pieces.provenance["quality"]["snr_db"] == pytest.approx(expected, abs=0.2)

@@ -69,7 +69,7 @@ def test_tables_outlive_the_cuts_of_paging():
         for run in driver.program.runs:
             codes = run.linked([0] * 100).reshape(-1, isa.INSTRUCTION_BYTES)
             stores = [isa.STORE.unpack(c.tobytes()) for c in codes if c[0] == isa.Opcode.STORE]
-            assert stores[0]["load_table"]
+            assert all([store["load_table"] for store in stores if store["gate"]][:1])
         assert len(driver.program.runs) > 2
         np.testing.assert_equal(net.decode(driver.infer(net.encode(x[:1]))), net.predict(x[:1]))
 

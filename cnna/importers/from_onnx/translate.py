@@ -101,6 +101,8 @@ class Translator:
                     self._walk(branch, builder, known, problems)
                     pairs = zip(node.output, branch.output, strict=True)
                     known.update({name: known[o.name] for name, o in pairs if o.name in known})
+                elif node.op_type == "Loop" and _is_short_and_constant(node, known):
+                    known.update(self._fold_loop(node, known))
                 elif all(name in known for name in node.input if name):
                     known.update(self._translate(node, inputs, read))
                 elif node.op_type not in _ON_SHAPES_ONLY:
@@ -136,16 +138,33 @@ class Translator:
             for name, value in zip(node.output, results, strict=False)
         }
 
+    def _fold_loop(self, node: onnx.NodeProto, known: Mapping[str, Any]) -> dict[str, Operand]:
+        """PyTorch writes one to find the places of a view, if the example's channels lay last."""
+        outer = {name: known[name] for name in reads(node) if name}
+        loop = onnx.NodeProto()
+        loop.CopyFrom(node)
+        if not loop.input[1]:  # onnx's evaluator takes a missing condition for a false one
+            loop.input[1] = f"{node.output[0]}.condition"
+            outer[loop.input[1]] = np.array(True)
+        # A folded sequence is an array by now.
+        for name, carried in zip(loop.input, _attributes(node)["body"].input, strict=True):
+            if carried.type.HasField("sequence_type"):
+                outer[name] = list(outer[name])
+        return self._evaluate(loop, outer)
+
     def _fold(self, node: onnx.NodeProto, inputs: list[Any]) -> dict[str, Operand]:
         if node.op_type == "Constant" and node.attribute[0].name == "value":
             return {node.output[0]: _widened(numpy_helper.to_array(node.attribute[0].t))}
-        if node.op_type in _DRAWING:
-            raise Unsupported(_RANDOM)
+        if node.op_type in _DRAWING or node.op_type == "Loop":
+            raise Unsupported(_WHY_NOT[node.op_type])
         if node.op_type in _RESULT_SIZES:
             limits.check_weight_count(_RESULT_SIZES[node.op_type](*inputs))
+        pairs = zip(node.input, inputs, strict=True)
+        return self._evaluate(node, {name: array for name, array in pairs if name})
+
+    def _evaluate(self, node: onnx.NodeProto, feeds: dict[str, Any]) -> dict[str, Operand]:
         from onnx.reference import ReferenceEvaluator  # slow to import, and often not needed
 
-        feeds = {name: array for name, array in zip(node.input, inputs, strict=True) if name}
         given, wanted = [
             [helper.make_empty_tensor_value_info(name) for name in names if name]
             for names in (feeds, node.output)
@@ -208,6 +227,7 @@ def damaged(source: str, why: str) -> CnnaError:
 
 # After a problem, these most likely work on shapes, which would have folded.
 _ON_SHAPES_ONLY = ("ConstantOfShape", "Equal", "Range", "Floor", "Ceil", "Mod", "ReduceProd", "If")
+_MOST_TRIPS = 16  # of a loop that is folded
 _PAIRING = ("Add", "Sub", "Mul", "Div", "Max", "Min", "Where", "Concat")
 _RESULT_SIZES: dict[str, Any] = {
     "ConstantOfShape": lambda shape: math.prod(shape.tolist()),
@@ -215,6 +235,11 @@ _RESULT_SIZES: dict[str, Any] = {
     "Tile": lambda x, repeats: x.size * math.prod(repeats.tolist()),
     "Range": lambda start, end, step: int((end.item() - start.item()) / step.item()),
 }
+
+
+def _is_short_and_constant(loop: onnx.NodeProto, known: Mapping[str, Any]) -> bool:
+    constant = all(isinstance(known.get(name), np.ndarray) for name in reads(loop) if name)
+    return constant and bool(loop.input[0]) and bool(known[loop.input[0]] <= _MOST_TRIPS)
 
 
 def _layer_name(node: onnx.NodeProto) -> str:

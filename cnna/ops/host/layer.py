@@ -16,7 +16,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from cnna.errors import CnnaError
-from cnna.graph import Layer, Shape, Signature, Tensor
+from cnna.graph import Layer, Shape, Signature
 from cnna.graph.layer import Logits, operator
 from cnna.graph.pieces import Region, assembled, part_of
 from cnna.graph.scaling import Real
@@ -139,9 +139,8 @@ class Host(Layer):
             source = tensors.inputs[0]
             move = partial(OPS[self.op].compute, **self.attributes, **self.constants)
             if source.quantization and len(source.steps) > 1:  # a value must not leave its scale
-                moved, source = move(source.real(inputs[0])), Tensor(source.shape)
-            else:
-                moved = move(inputs[0])
+                return tensors.output.stored(move(source.real(inputs[0])))
+            moved = move(inputs[0])
             return assembled(moved.shape, lambda at: stored(source.real(moved[at]), at))
         return self._in_pieces(inputs, tensors.output.shape, compute)
 

@@ -130,3 +130,19 @@ def test_a_forgotten_eval_is_named(like_data):
     noise = m.RandomUniformLike(x if like_data else m.ConstantOfShape([1, 4, 1, 1]))
     with pytest.raises(CnnaError, match=r"model\.eval\(\)"):
         cnna.export(m.finish(m.Mul(x, noise)), m.samples())
+
+
+def test_a_loop_over_constants_is_run_at_export():
+    """Its body reads a constant from outside, and it has no condition, as in `as_strided`."""
+    m = Model()
+    x, step = m.conv(m.input(2, 6, 5), 2, 4), m.Identity(np.int64([1]))
+    kinds = {"trip": TensorProto.INT64, "going": TensorProto.BOOL, "before": TensorProto.INT64}
+    kinds |= {"goes_on": TensorProto.BOOL, "after": TensorProto.INT64}
+    ends = [helper.make_tensor_value_info(name, kind, None) for name, kind in kinds.items()]
+    nodes = [
+        helper.make_node("Identity", ["going"], ["goes_on"]),
+        helper.make_node("Add", ["before", step], ["after"]),
+    ]
+    body = helper.make_graph(nodes, "body", ends[:3], ends[3:])
+    channels = m.Loop(np.int64(2), "", np.int64([1, 0]), body=body)
+    assert_exports(m.finish(m.Gather(x, channels, axis=1)), m.samples())
