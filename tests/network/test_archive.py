@@ -16,8 +16,9 @@ from cnna.network import Preprocessing, load
 from tests.builder import Builder
 from tests.random_networks import random_network
 
-# Users keep their files, so this one and its answers are never made again.
+# Users keep their files, so these and their answers are never made again.
 VERSION_1 = Path(__file__).parent.parent / "stored" / "version1" / "version1.cnna"
+VERSION_2 = VERSION_1.parents[1] / "version2" / "version2.cnna"
 
 
 @pytest.fixture
@@ -63,6 +64,13 @@ def test_version_1_keeps_opening():
     assert net.labels == ("cat", "dog", "h\u00f8ne")
     assert net.preprocessing == Preprocessing.for_input((3, 7, 6), "torchvision")
     assert net.provenance == {"source": "tests", "random_weights": True}
+
+
+def test_a_stored_file_of_version_2_gives_its_answers():
+    """It has both lookups, a product, a remap, an interpolation, and scales by channel."""
+    net = load(VERSION_2)
+    with np.load(VERSION_2.with_suffix(".npz")) as expected:
+        np.testing.assert_array_equal(net.predict(expected["x"]), expected["y"])
 
 
 @pytest.mark.parametrize("seed", range(15))

@@ -38,7 +38,7 @@ def test_a_configuration_gives_the_overlay_that_was_built_from_it(cli):
     now = cli("build", "--config", "config.toml", "--scripts-only", "-o", "new", "--json").json
     built = overlay.read("overlay")
     assert (now["config"]["out_lanes"], now["config"]["clock_mhz"]) == (32, 187.5)
-    assert asdict(built.config) == now["config"] | {"clock_mhz": 187.498}
+    assert asdict(built.config) == now["config"] | {"clock_mhz": 187.498, "gating": 0}
     assert (built.board, built.instance, built.dram.contiguous_mib) == (now["board"], "cnna_0", 96)
     assert (built.chip.part, built.power.rails) == ("xczu3eg-sbva484-1-i", ("5V",))
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
 import cnna
 from cnna.errors import CnnaError
@@ -136,9 +137,10 @@ def test_a_loop_over_constants_is_run_at_export():
     """Its body reads a constant from outside, and it has no condition, as in `as_strided`."""
     m = Model()
     x, step = m.conv(m.input(2, 6, 5), 2, 4), m.Identity(np.int64([1]))
-    kinds = {"trip": TensorProto.INT64, "going": TensorProto.BOOL, "before": TensorProto.INT64}
-    kinds |= {"goes_on": TensorProto.BOOL, "after": TensorProto.INT64}
-    ends = [helper.make_tensor_value_info(name, kind, None) for name, kind in kinds.items()]
+    number, truth = TensorProto.INT64, TensorProto.BOOL
+    ends = [("trip", number, []), ("going", truth, []), ("before", number, [2])]
+    ends += [("goes_on", truth, []), ("after", number, [2])]
+    ends = [helper.make_tensor_value_info(*end) for end in ends]
     nodes = [
         helper.make_node("Identity", ["going"], ["goes_on"]),
         helper.make_node("Add", ["before", step], ["after"]),
