@@ -48,7 +48,7 @@ class Curve:
         points[[0, -1]] = -FAR, FAR
         near = self.reach / SEGMENTS / 64  # f(x) / x has no value at 0
         knots = (self._tabled(points - near) + self._tabled(points + near)) / 2
-        return np.where(points == 0, knots, self._tabled(points))
+        return np.where((points == 0) & self.gated, knots, self._tabled(points))
 
     def fitted(self, gated: bool) -> Curve | None:
         """With the least reach that holds all of its bend, or None if no such table serves."""

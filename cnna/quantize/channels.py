@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from cnna.graph import Port, Tensor
+from cnna.graph import Port, Shape, Tensor
 from cnna.graph.pieces import regions
 
-_MOST_CHANNELS = 4096  # with more, they are the values of some flattened maps
+_MOST_CHANNELS = 1 << 15  # the file keeps a figure for each
 _TELLING_VALUES = 16  # a channel that is almost always zero says nothing of its scale
 
 
@@ -17,7 +17,9 @@ class ChannelTally:
     def __init__(self, port: Port, tensor: Tensor) -> None:
         self.port, self._tensor = port, tensor
         sides = [side for side in port.shape if side > 1]
-        is_table = tensor.quantization is None and _is_table(sides)
+        is_table = (
+            tensor.quantization is None and 0 < len(sides) <= 2 and not _is_picture(port.shape)
+        )
         self._axis = port.shape.index(min(sides)) + 1 if is_table else None
         count = min(sides) if is_table else tensor.shape[0]
         self._sums = np.zeros((4, count if count <= _MOST_CHANNELS else 0))
@@ -48,6 +50,7 @@ class ChannelTally:
         ]
 
 
-def _is_table(sides: list[int]) -> bool:
-    """A picture of one channel has two sides too, but of like lengths."""
-    return len(sides) == 1 or (len(sides) == 2 and max(sides) >= 2 * min(sides))
+def _is_picture(shape: Shape) -> bool:
+    """One channel, and two sides of like lengths."""
+    _, *sides = sorted(shape)[-3:]
+    return len(sides) == 2 and sides[1] < 2 * sides[0]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from cnna.graph import Format, Graph
@@ -10,6 +12,7 @@ from cnna.report.quality import OutputQuality, Quality
 
 _FAR_BELOW_DB, _MANY_SAMPLES = 20.0, 0.25
 _LOST_SHARE = 0.75  # of the decibels that a whole output should have
+_TELLING_VALUES, _FAINT_SHARE = 16, 0.1
 _LISTED_CHANNELS = 6
 
 
@@ -21,7 +24,8 @@ def notes(report: Quality, samples: Samples, graph: Graph) -> list[str]:
             f"{report.worst_layer!r}. Check that the calibration samples are typical, "
             "or use more bits or `cnna train`."
         ]
-    found = _lost_samples(report, samples, expected)
+    few = min(math.prod(port.shape) for port in graph.outputs) < _TELLING_VALUES
+    found = _lost_samples(report, samples, expected, few)
     made_by = {layer.output: layer.op for layer in graph.layers}
     for port, output in zip(graph.outputs, report.outputs, strict=True):
         if made_by.get(port.tensor) != "softmax":  # whose classes only count against each other
@@ -34,13 +38,17 @@ def _expected_db(fmt: Format) -> float:
     return 40.0 - 3.5 * (16 - fmt.bits)
 
 
-def _lost_samples(report: Quality, samples: Samples, expected: float) -> list[str]:
-    """One sample that is lost is enough. Of those that are only poor, it takes many."""
+def _lost_samples(report: Quality, samples: Samples, expected: float, few: bool) -> list[str]:
+    """One sample that is lost is enough. Of those that are only poor, it takes many.
+
+    An output of `few` values lies near zero by chance, so then the sample must be faint too.
+    """
     by_sample = np.array(report.sample_snr_db)
     poor = by_sample < min(expected, report.snr_db - _FAR_BELOW_DB)
     if poor.sum() < max(_MANY_SAMPLES * len(samples), 2):
-        blank = [all(np.ptp(x[n]) == 0 for x in samples.arrays) for n in range(len(samples))]
-        poor = (by_sample < _LOST_SHARE * expected) & ~np.array(blank)
+        swings = np.array([max(np.ptp(x[n]) for x in samples.arrays) for n in range(len(samples))])
+        faint = swings < _FAINT_SHARE * np.median(swings)
+        poor = (by_sample < _LOST_SHARE * expected) & (swings > 0) & (faint | (not few))
     if not poor.any():
         return []
     worst, best = int(np.where(poor, by_sample, np.inf).argmin()), int(by_sample.argmax())

@@ -40,6 +40,7 @@ STEPS = {
     "a gate for each pixel": (8, lambda m, x: gated(m, x, m.conv(x, 8, 1))),
     "a product": (8, lambda m, x: m.Mul(x, m.conv(x, 8, 8))),
     "a square": (8, lambda m, x: m.Mul(x, x)),
+    "a square as a power": (8, lambda m, x: m.Pow(x, 2.0)),
     "transposed 2/2": (8, transposed(2, 2)),
     "transposed 3/2": (8, transposed(3, 2, pads=[1] * 4, output_padding=[1, 1])),
     "transposed depthwise": (8, transposed(4, 2, group=8, pads=[1] * 4)),
@@ -104,3 +105,12 @@ def test_a_final_activation_costs_a_core_without_gates_no_second_start(last):
     compilation = compile_graph(graph, CONFIGS["default"], capabilities=reported(0b11))
     assert compilation.starts == 1
     assert not any(map(graph.macs, compilation.partition.on_host))
+
+
+@pytest.mark.parametrize("move", ["a crop", "reflect", "half-pixel"])
+def test_a_move_of_the_input_that_the_host_reads_stays_on_the_host(move):
+    m = Model()
+    x = STEPS[move][1](m, m.input(8, 6, 10))
+    model = m.finish(m.conv(m.Concat(x, m.Tanh(x), axis=1), 16, 4))
+    graph = cnna.export(model, m.samples()).graph
+    assert compile_graph(graph, CONFIGS["default"], capabilities=reported(0b11)).starts == 1

@@ -32,6 +32,8 @@ OTHERS = {
     "sigmoid": lambda m, x: m.Sigmoid(x),
     "tanh": lambda m, x: m.Tanh(x),
     "elu": lambda m, x: m.Elu(x),
+    "selu": lambda m, x: m.Selu(x),
+    "leaky by maximum": lambda m, x: m.Max(x, m.Mul(x, 0.1)),
     "softplus": lambda m, x: m.Softplus(x),
 }
 GAINS = np.geomspace(0.02, 16, 8)
@@ -64,6 +66,14 @@ def test_every_channel_keeps_50_db(name, after):
     net, (unseen,) = cnna.export(model, m.samples()), m.samples()
     assert all(layer.is_integer for layer in net.graph.layers)
     assert len(net.graph.layers) == {"conv": 2, "add": 3, "concat": 5, "pool": 4}[after]
+    (exact,), ours = source_outputs(model, [unseen]), net.predict(unseen)
+    assert min(signal_to_noise(exact[:, c], ours[:, c]) for c in range(8)) >= 50
+
+
+@pytest.mark.parametrize("name", ["elu", "selu", "softplus", "leaky by maximum"])
+def test_so_do_functions_with_other_asymptotes(name):
+    m, model = layered(OTHERS[name])
+    net, (unseen,) = cnna.export(model, m.samples()), m.samples()
     (exact,), ours = source_outputs(model, [unseen]), net.predict(unseen)
     assert min(signal_to_noise(exact[:, c], ours[:, c]) for c in range(8)) >= 50
 

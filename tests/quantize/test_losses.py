@@ -50,3 +50,23 @@ def test_many_logits_raise_no_false_alarm(samples):
     m = Model()
     model = m.finish(m.Gemm(m.input(64), m.weights(1000, 64), transB=1))
     assert not cnna.export(model, m.samples(samples), "q2.6").provenance["warnings"]
+
+
+def test_nor_does_a_single_answer_that_lies_near_zero():
+    m = Model()
+    model = m.finish(m.Gemm(m.input(3), np.float32([[1, -1, 0.3]]), transB=1))
+    (x,) = m.samples(16)
+    x[5] = 1, 1.003, 0
+    provenance = cnna.export(model, x, "q2.6").provenance
+    assert provenance["quality"]["sample_snr_db"][5] < 5 and not provenance["warnings"]
+
+
+def test_a_lost_field_of_a_detectors_table():
+    m = Model()
+    x = m.input(2, 2, 4)
+    fields = m.Concat(m.Sigmoid(m.conv(x, 2, 5)), m.Conv(x, np.float32([[[[1]], [[-1]]]])), axis=1)
+    model = m.finish(m.Transpose(m.Reshape(fields, [0, 6, 8]), perm=[0, 2, 1]))
+    (x,) = m.samples()
+    x[:, 1] = x[:, 0] + 1e-4 * x[:, 1]
+    (warning,) = cnna.export(model, x).provenance["warnings"]
+    assert "1 of its 6 channels: channel 5 has" in warning

@@ -208,3 +208,16 @@ def test_gates_curves_and_moves_are_trained_as_they_run(fmt, core):
     with cores.driver_for(cores.CONFIGS[core]) as driver:
         cores.assert_exact(driver, net, X[:2], keep_all=False)
         assert driver.program.starts == 1
+
+
+def test_a_curve_whose_own_steps_overflow_has_finite_gradients():
+    import tensorflow as tf
+
+    m = onnx_models.Model()
+    y = m.Conv(m.input(3, 4, 4), m.weights(4, 3, 1, 1) * 100)
+    source, (x,) = m.finish(m.conv(m.Div(y, m.Add(m.Exp(m.Neg(y)), 1.0)), 4, 2)), m.samples()
+    model = cnna.train.prepare(source, x)
+    with tf.GradientTape() as tape:
+        outputs = model(x, training=True)
+    assert signal_to_noise(model(x).numpy(), outputs.numpy()) > 55
+    assert all(np.isfinite(g).all() for g in tape.gradient(outputs, model.trainable_weights))

@@ -60,22 +60,40 @@ def place(graph: Graph) -> Graph:
 
 
 def _choices(graph: Graph, draft: Draft) -> Iterator[_Choice]:
-    # Functions of the inputs alone cost the host little, and a core without gates no second start.
-    head = {port.tensor for port in graph.inputs if any(it.is_integer for it in graph.layers)}
+    head = _head(graph, draft)
     after_softmax: set[str] = set()
     for layer in graph.layers:
         follows_softmax = bool(after_softmax.intersection(layer.inputs))
         if layer.is_integer:
             choice = _Choice(layer, [layer], floats.host_form(layer, graph, follows_softmax))
-        elif head.issuperset(layer.inputs):
-            head.add(layer.output)
-            choice = _Choice(layer, moves.core_form(layer, draft), layer)
+        elif layer.output in head:
+            choice = _Choice(layer, head[layer.output], layer)
         else:
             form = moves.core_form(layer, draft) or values.core_form(layer, draft)
             choice = _Choice(layer, form, layer)
         if layer.logits == "competing" or (follows_softmax and choice.on_host):
             after_softmax.add(layer.output)
         yield choice
+
+
+def _head(graph: Graph, draft: Draft) -> dict[str, list[Layer] | None]:
+    """The integer forms of the host layers that work on the inputs alone, by their outputs.
+
+    Only moves have one, unless the host reads them: the rest costs the host little, and a core
+    without gates no second start.
+    """
+    known = {port.tensor for port in graph.inputs if any(it.is_integer for it in graph.layers)}
+    layers = []
+    for layer in graph.layers:
+        if not layer.is_integer and known.issuperset(layer.inputs):
+            known.add(layer.output)
+            layers.append(layer)
+    forms, host_reads = {}, set[str]()
+    for layer in reversed(layers):
+        form = None if layer.output in host_reads else moves.core_form(layer, draft)
+        forms[layer.output] = form
+        host_reads.update(() if form else layer.inputs)
+    return forms
 
 
 def _wanted_by_core(choices: Sequence[_Choice]) -> set[str]:

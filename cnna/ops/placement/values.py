@@ -25,6 +25,8 @@ from cnna.ops.product import Product
 
 _MOST_STEPS = 24  # in one spelling of a function
 _LEAST_SLOPE = 1e-4  # below this, an asymptote is level
+_NEAR = 2.0**-7  # to 0, for measuring the slopes there
+_RAMP_GAIN, _RAMP_BIAS = 2.5, -15.0  # of a sigmoid that is as good as 0 from -1 to 1
 
 
 def core_form(layer: Layer, draft: Draft) -> list[Layer] | None:
@@ -112,33 +114,68 @@ def _elementwise(layer: Host, draft: Draft) -> list[Layer] | None:
 
 
 def _beside_its_asymptotes(layer: Host, curve: Curve, draft: Draft) -> list[Layer] | None:
-    """A function such as ELU or softplus is a leaky ReLU plus a bounded rest, which has a table."""
-    far = curve.at(np.array([-2, -1, 1, 2]) * FAR)
-    with np.errstate(all="ignore"):
-        slopes = np.diff(far)[[0, 2]] / FAR
+    """A function such as ELU or softplus is a gated one plus a bounded rest."""
+    values = curve.at(np.array([-2, -1, 1, 2]) * FAR)
+    if not np.isfinite(values).all():
+        return None
+    slopes = np.diff(values)[[0, 2]] / FAR
     left, right = np.where(np.abs(slopes) < _LEAST_SLOPE, 0, slopes).tolist()
-    if not math.isfinite(left + right) or left == right == 0:
+    if left == right == 0:
         return None
-    sign, gain, slope = (1.0, right, left / right) if right else (-1.0, -left, 0.0)
-    shape, source = draft.shapes[layer.output], (curve.source,)
-    straight, rest = (
-        draft.new_tensor(f"{layer.output}.{part}", shape) for part in ("line", "bend")
-    )
-    leaky = Activation(slope=np.full(shape[0], slope))
-    line = _lanewise(straight, "activation", source, straight, draft, sign, activation=leaky)
-    less = {"residual_gain": np.full((1, 1, 1), -gain, np.float32)}
-    difference = Host(rest, "add", (layer.output, straight), rest, {}, less)
-    step = _for_any_value(line, draft)
-    assert step is not None
-    bend = replace(curve, steps=(*curve.steps, step, difference)).fitted(gated=False)
-    if bend is None:
+    source, shape = curve.source, draft.shapes[layer.output]
+    if _is_leaky(curve, left, right):
+        leaky = Activation(slope=np.full(shape[0], left / right))
+        head = (layer.name, "activation", (source,), layer.output)
+        return [_lanewise(*head, draft, right, activation=leaky)]
+    gate, rest = (draft.new_tensor(f"{layer.output}.{part}", shape) for part in ("gate", "rest"))
+
+    steps = _bounded_rest(curve, rest, 2 * values[[1, 2]] - values[[0, 3]])
+    difference = _step("add", gate, layer.output, rest, residual_gain=-1)
+    gated = Curve(source, (*curve.steps, *steps, difference)).fitted(gated=True)
+    bounded = Curve(source, tuple(steps)).fitted(gated=False)
+    if gated is None or bounded is None:
         return None
-    gains = np.full(shape[0], gain)
-    total = _lanewise(layer.name, "add", (rest, straight), layer.output, draft, residual_gain=gains)
-    return [line, _activation(rest, rest, bend, draft), total]
+    ones = np.ones(shape[0])
+    total = _lanewise(layer.name, "add", (rest, gate), layer.output, draft, residual_gain=ones)
+    return [_activation(gate, gate, gated, draft), _activation(rest, rest, bounded, draft), total]
+
+
+def _bounded_rest(curve: Curve, output: str, offsets: np.ndarray) -> list[Layer]:
+    """What no gate can make: the value and any kink at 0, and the `offsets` of the asymptotes.
+
+    But for the kink it is level around 0, so that small channels pass through the gate alone.
+    """
+    far_left, left, middle, right, far_right = curve.at(np.arange(-2, 3) * _NEAR)
+    kink = (4 * (left + right) - far_left - far_right - 6 * middle) / (2 * _NEAR)
+    kink = kink if abs(kink) > _LEAST_SLOPE else 0.0
+    x, (low, high) = curve.source, offsets - middle
+    a, b, falls, rises, ends, positive, bend = (f"{output}.{number}" for number in range(7))
+    return [
+        _step("scale", a, x, gain=-_RAMP_GAIN, bias=_RAMP_BIAS),
+        _step("scale", b, x, gain=_RAMP_GAIN, bias=_RAMP_BIAS),
+        _step("sigmoid", falls, a),
+        _step("sigmoid", rises, b),
+        _step("add", ends, falls, rises, gain=low, residual_gain=high - kink, bias=middle),
+        _step("activation", positive, x, slope=0),
+        _step("tanh", bend, positive),
+        _step("add", output, ends, bend, residual_gain=kink),
+    ]
+
+
+def _step(op: str, output: str, *inputs: str, **terms: float) -> Host:
+    constants = {key: np.full((1, 1, 1), term, np.float32) for key, term in terms.items()}
+    return Host(output, op, inputs, output, {}, constants)
+
+
+def _is_leaky(curve: Curve, left: float, right: float) -> bool:
+    points = np.geomspace(1 / FAR, FAR, 257) * [[-1], [1]]
+    line = points * [[left], [right]]
+    return right > 0 and np.allclose(curve.at(points), line.ravel(), rtol=1e-6, atol=0)
 
 
 def _product(layer: Host, draft: Draft) -> list[Layer] | None:
+    if layer.op == "power" and "1" in layer.constants and (layer.constants["1"] == 2).all():
+        layer = replace(layer, op="multiply", inputs=layer.inputs * 2, constants={})
     if layer.op != "multiply" or layer.constants or len(layer.inputs) != 2:
         return None
     first, second = sorted(layer.inputs, key=lambda name: -math.prod(draft.shapes[name]))

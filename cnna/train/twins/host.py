@@ -29,11 +29,17 @@ def run(layer: Host, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
 
 
 def follow(curve: Curve, maps: tf.Tensor) -> tf.Tensor:
-    values = {curve.source: maps}
+    """Beyond its table a curve is a straight line, and there its own steps might overflow."""
+    near = tf.clip_by_value(maps, -curve.reach, curve.reach)
+    values = {curve.source: near}
     for step in curve.steps:
         assert isinstance(step, Host)
         values[step.output] = run(step, [values[name] for name in step.inputs])
-    return values[curve.steps[-1].output]
+    y = values[curve.steps[-1].output]
+    if not curve.gated:
+        return y
+    left, right = curve.knots()[[0, -1]].tolist()
+    return tf.where(maps < -curve.reach, maps * left, tf.where(maps > curve.reach, maps * right, y))
 
 
 def activate(x: tf.Tensor, slope: Any, low: float | None, high: float | None) -> tf.Tensor:
