@@ -4,7 +4,7 @@
 
 Exits with 1 unless each takes one start and is exact, and at 16 bits has 45 dB in every output.
 The models of bench/families.py are calibrated on photos and tried on another. Those of the shared
-data are calibrated on their own samples.
+data are calibrated and tried on their own samples. The first sample also runs on the RTL.
 """
 
 from __future__ import annotations
@@ -34,10 +34,10 @@ LEAST_DB, CALIBRATION_PHOTOS = 45, 8
 
 
 def case(name: str, folder: Path) -> tuple[Path, np.ndarray, np.ndarray, list[np.ndarray]]:
-    """The model, its calibration samples, the sample to try, and float's answers to that."""
+    """The model, its calibration samples, the samples to try, and float's answers."""
     if name not in families.MODELS:
         x, answers = np.load(PUBLISHED / name / "x.npy"), sorted((PUBLISHED / name).glob("y*.npy"))
-        return PUBLISHED / name / "model.onnx", x, x[:1], [np.load(y)[:1] for y in answers]
+        return PUBLISHED / name / "model.onnx", x, x, list(map(np.load, answers))
     model = families.MODELS[name](folder)
     session = onnxruntime.InferenceSession(str(model))
     steps = Preprocessing.for_input(tuple(session.get_inputs()[0].shape[1:]), "torchvision")
@@ -60,13 +60,13 @@ def main() -> int:
     for name in args.names:
         model, calibration, x, answers = case(name, args.folder)
         net = cnna.export(model, calibration, args.format)
-        graph, feeds = net.graph, net.encode(x)
+        graph, feeds = net.graph, net.encode(x[:1])
         config = resolve(graph.format.word_bits, **options.hardware(args))
         driver = Driver(Simulator(verilated.library(config), config), config)
         driver.load(graph)
         values, expected = driver.infer(feeds), reference.evaluate(graph, feeds, keep_all=True)
         exact = all(np.array_equal(value, expected[tensor]) for tensor, value in values.items())
-        ours = net.decode(values)
+        ours = net.predict(x)
         snr = min(map(signal_to_noise, answers, ours if isinstance(ours, list) else [ours]))
         starts = driver.program.starts
         cycles = sum(counts["cycles"] for counts in driver.counters.values())
