@@ -229,7 +229,7 @@ class _Upsample(Lowering[Upsample]):
 
 class _Product(Lowering[Product]):
     def needs(self) -> set[Capability]:
-        return {Capability.LANEWISE, Capability.CONVOLUTION, Capability.GATING}
+        return {Capability.LANEWISE, Capability.CONVOLUTION, Capability.RESIDUAL, Capability.GATING}
 
     def passes(self, site: Site) -> list[Pass]:
         """The gate goes through the array, which repeats it. The map joins it as the residual."""

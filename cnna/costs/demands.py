@@ -6,6 +6,7 @@ import math
 from typing import NamedTuple
 
 from cnna.costs.units import BURST_CYCLES, Port, UnitCosts
+from cnna.hardware import isa
 from cnna.hardware.instructions import Compute, Load, Store
 
 
@@ -56,6 +57,11 @@ def store(command: Store, costs: UnitCosts) -> Drain:
     results = _box_charge(command, costs)
     operands = port.charge(costs.constant_bytes(command)) + results * command.add_residual
     return Drain(results, operands, max(draining, writing, reading))
+
+
+def table(costs: UnitCosts) -> Stream:
+    port, size = costs.maps, isa.TABLE_BYTES
+    return Stream(port.charge(size), _port_cycles(size, _bursts(size, port), port, costs))
 
 
 def _box_charge(box: Load | Store, costs: UnitCosts) -> int:

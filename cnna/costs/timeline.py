@@ -74,6 +74,7 @@ class Timeline:
         self._stores: deque[Drain] = deque()
         self._queued_weights = 0.0  # the bytes of all `_computes`
         self._instructions = 0  # since the last COMPUTE
+        self._summing = 0.0  # the array's cycles since the last STORE
         self._fetched = 2.0  # how many the fetch is ahead of the array
         # Bytes read ahead of their use, and what is left of the oldest store.
         self._loaded = self._weights = self._operands = 0.0
@@ -104,6 +105,10 @@ class Timeline:
             case Compute():
                 self._add_compute(command)
             case Store():
+                if command.load_table:
+                    self._add_table()
+                    command = command._replace(load_table=False)
+                self._summing = 0.0
                 store = demands.store(command, costs)
                 busy["drain"] += store.cycles
                 busy["dram"] += costs.dram_cycles(store.results + store.operands)
@@ -128,6 +133,17 @@ class Timeline:
         self._computes.append(_Compute(cycles, ahead, self._instructions, command.free))
         self._queued_weights += ahead.size
         self._instructions = 0
+        self._summing += cycles
+
+    def _add_table(self) -> None:
+        """The drain loads it while the array makes the first sums, so it counts with those."""
+        table, last = demands.table(self._costs), self._computes[-1]
+        self._busy["drain"] += table.cycles
+        self._busy["dram"] += self._costs.dram_cycles(table.size)
+        weights = last.weights._replace(size=last.weights.size + table.size)
+        cycles = last.cycles + max(table.cycles - self._summing, 0)
+        self._computes[-1] = last._replace(cycles=cycles, weights=weights)
+        self._queued_weights += table.size
 
     def loop(self, stretches: Sequence[Sequence[Any]]) -> Iterator[Any]:
         """The items of a loop, less those that would repeat what earlier ones did."""

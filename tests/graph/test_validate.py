@@ -58,7 +58,7 @@ def refused(graph, message):
         (RESIDUAL, {"inputs": ("conv_0", "input")}, "residual, of shape"),
         (MAX, {"inputs": ("conv_0", "conv_1")}, "2 inputs"),
         (AVERAGE, {"counted_pads": (2, 1, 1, 1)}, "counts the padding"),
-        (AVERAGE, {"counted_pads": (1, 1, 1, 1)}, "needs 1 int64 entries"),
+        (AVERAGE, {"counted_pads": (1, 1, 1, 1)}, "needs 4 int64 entries"),
         (GATHER, {"channels": np.arange(1, 9)}, "from 0 to 7"),
         (GATHER, {"channels": np.arange(-1, 7)}, "from 0 to 7"),
         (GATHER, {"inputs": ("avgpool_3", "conv_0")}, "different sizes"),

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import cnna
+from cnna.hardware import isa
 from cnna.runtime.devices import csim, simulator
 from cnna.toolchain.sources import shipped
 from sim.benches.programs import REPORT_BYTES, random_program
@@ -53,12 +54,13 @@ def test_random_networks_take_the_rtls_time_and_traffic(model, rtl, seed):
     (ours, our_bytes), (theirs, their_bytes) = (measure(core, net, x) for core in (model, rtl))
     assert (ours["busy"], our_bytes) == (theirs["busy"], their_bytes)
     assert ours["cycles"] == pytest.approx(theirs["cycles"], rel=TOLERANCE)
-    # The HLS core loads one more block of weights ahead.
+    # The HLS core loads one more block of weights ahead, and a small layer's channel records.
     config = model.config
     slack = 30 + config.word_bytes * 8 * config.out_lanes // config.strip_bits
     for layer, counts in rtl.counters.items():
         found = model.counters[layer]["cycles"]
-        assert found == pytest.approx(counts["cycles"], rel=0.15, abs=slack), layer
+        records = net.graph.tensors[layer].shape[0] * isa.CHANNEL.size * 8 // config.map_port_bits
+        assert found == pytest.approx(counts["cycles"], rel=0.15, abs=slack + records), layer
 
 
 @pytest.mark.parametrize("seed", range(15, 30))

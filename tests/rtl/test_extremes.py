@@ -42,7 +42,7 @@ class Unscaled(Builder):
         self.x[:] = 10 * np.resize(signs, channels)[:, None, None]
         self.values[self.input] = self.fmt.quantize(self.x, 1.0)
 
-    def _fit(self, sums, residual, slope):
+    def _fit(self, sums, residual, slope, highest):
         assert (sums == sums[0]).all()
         channels = sums.shape[1]
         bias = np.arange(channels) - sums[0].astype(np.int64)
@@ -72,7 +72,7 @@ def test_lanewise_work_with_padding(driver, signs):
 class Biased(Builder):
     """The bias leaves just the room that the sums may need."""
 
-    def _fit(self, sums, residual, slope):
+    def _fit(self, sums, residual, slope, highest):
         bits, channels = accumulator_bits(self.fmt.word_bits), sums.shape[1]
         room = self.shape(self.input)[0] * self.fmt.highest * -self.fmt.lowest
         bias = np.resize([-1, -1, 1, 1], channels) * ((1 << bits - 1) - 1 - room)
