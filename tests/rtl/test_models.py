@@ -14,15 +14,13 @@ from cnna.ops import Host
 from cnna.quantize.quality import signal_to_noise
 from tests import onnx_models
 from tests.cores import CONFIGS, assert_exact, driver_for
-from tests.shared_data import TODAYS, shared_case, shared_folders, shared_path
+from tests.shared_data import TODAYS, shared_case, shared_folders
 
 pytestmark = pytest.mark.slow
 
 
 def check_shared(part, name):
-    folder = shared_path(part, name)
-    (model,) = (path for path in folder.glob("model.*") if path.suffix != ".data")
-    x, y = np.load(folder / "x.npy"), np.load(folder / "y.npy")
+    model, x, (y,) = shared_case(part, name)
     net = cnna.export(model, x)
     assert net.provenance["check"]["snr_db"] > 70  # one of them is in float16
     ours = net.predict(x)
