@@ -40,6 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="typical inputs: a .npy, a .npz, or a folder of images or IDX files; repeatable",
     )
     add("--format", default="q2.14", help="the fixed-point format (default: %(default)s)")
+    add("--weight-bits", metavar="N", type=int, help="narrower weights, such as 8 or 4 bits")
+    add("--dense-bits", metavar="N", type=int, help="the same for the dense layers alone")
+    add(
+        "--first-core",
+        action="store_true",
+        help="keep to what an overlay of the first release runs: no zero points or wide results",
+    )
     add("--weights", metavar="FILE", help="a Keras file of weights for a built-in model")
     add("--random-weights", action="store_true", help="for timing a built-in model")
     add(
@@ -90,12 +97,17 @@ def model_options(args: argparse.Namespace) -> dict[str, Any]:
     }
 
 
+def core_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The rest of those keywords, which say what the core is to hold."""
+    return {key: getattr(args, key) for key in ("weight_bits", "dense_bits", "first_core")}
+
+
 def execute(args: argparse.Namespace) -> Exported:
     from cnna.quantize import ExportWarning, export
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ExportWarning)  # printed below, from the provenance
-        net = export(args.model, **model_options(args))
+        net = export(args.model, **model_options(args), **core_options(args))
     net.save(args.output)
     provenance = dict(net.provenance)
     quality = Quality.from_dict(provenance.pop("quality"))

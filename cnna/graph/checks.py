@@ -11,6 +11,7 @@ from cnna.graph.fixed import (
     MAX_SHIFT,
     MULTIPLIER_BITS,
     RESIDUAL_MULTIPLIER_BITS,
+    ZERO_POINT_BITS,
     Format,
     Rescale,
     accumulator_bits,
@@ -74,6 +75,8 @@ def check_rescale(
         "multiplier": _signed(MULTIPLIER_BITS),
         "negative_multiplier": _signed(MULTIPLIER_BITS),
         "shift": (0, MAX_SHIFT),
+        "zero_point": fmt.zero_point_range,
+        "residual_zero_point": _signed(ZERO_POINT_BITS) if multiplies else (0, 0),
     }
     _check_rows(rescale, ranges, entries)
     require(rescale.multiplies is multiplies, "has a rescale of another kind")
@@ -112,8 +115,9 @@ def _check_rows(owner: object, ranges: Mapping[str, Pair], entries: int) -> None
         require(within(values, low, high), f"has a {name} outside {low} to {high}")
 
 
-def check_accumulator(gains: np.ndarray | int, rescale: Rescale, fmt: Format) -> None:
+def check_accumulator(gains: np.ndarray | int, rescale: Rescale, tensors: Signature) -> None:
     """Prove that no input overflows a sum, whole or partial. `gains` is sum(|weights|)."""
+    fmt = tensors.format
     worst = (gains + np.abs(rescale.residual_multiplier)) * -fmt.lowest + np.abs(rescale.bias)
     bits = accumulator_bits(fmt.word_bits)
     require(int(worst.max()) < 1 << bits - 1, f"could overflow the {bits}-bit accumulator")

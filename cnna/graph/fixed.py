@@ -1,14 +1,14 @@
 """The fixed-point arithmetic. Exporter, reference and cores all follow this one definition.
 
 A stored value is a signed integer n in a format Qi.f, with a scale beside it: it stands for
-n * scale / 2**f. Products add up exactly. Rounding happens once a layer, in `Rescale.apply`:
-to nearest, ties upwards, then saturation.
+(n - zero point) * scale / 2**f. Products add up exactly. Rounding happens once a layer, in
+`Rescale.apply`: to nearest, ties upwards, then saturation.
 """
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,6 +19,8 @@ MULTIPLIER_BITS = 16
 RESIDUAL_MULTIPLIER_BITS = 25  # the wide port of a DSP48E1
 MAX_SHIFT = 62
 RESCALE_ROWS = ("bias", "residual_multiplier", "multiplier", "negative_multiplier", "shift")
+ZERO_POINT_ROWS = ("zero_point", "residual_zero_point")
+ZERO_POINT_BITS = 8  # a wider format has no zero points
 Term = float | np.ndarray  # one for all values, or an array that broadcasts to them
 
 
@@ -64,6 +66,16 @@ class Format:
         """The word size of the narrowest core that holds this format."""
         return 8 if self.bits <= 8 else 16
 
+    @property
+    def zero_point_range(self) -> tuple[int, int]:
+        """Padding must be able to hold a zero point."""
+        return (self.lowest, self.highest) if self.bits <= ZERO_POINT_BITS else (0, 0)
+
+    @property
+    def wide(self) -> Format:
+        """The 16-bit format with the same range."""
+        return Format(self.integer_bits, 16 - self.integer_bits)
+
     def step(self, scale: float) -> float:
         """The real value of the integer 1."""
         return scale / (1 << self.fraction_bits)
@@ -93,11 +105,11 @@ class Rescale:
 
         total  = sum + bias + residual * residual_multiplier
         gain   = multiplier if total >= 0 else negative_multiplier
-        output = clamp(round(total * gain / 2**shift), low, high)
+        output = clamp(round(total * gain / 2**shift) + zero_point, low, high)
 
     ReLU and its capped forms are `low` and `high`; a leaky slope is `negative_multiplier`.
-    Before the clamp, the value may pass through a `lookup`. Or, if the rescale `multiplies`, it is
-    multiplied by the residual.
+    The rounded value may pass through a `lookup`. Or, if the rescale `multiplies`, it is multiplied
+    by the residual less `residual_zero_point`. All other zero points of inputs are in the bias.
     """
 
     bias: np.ndarray
@@ -109,6 +121,13 @@ class Rescale:
     high: int
     lookup: Lookup | None = None
     multiplies: bool = False
+    zero_point: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    residual_zero_point: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def __post_init__(self) -> None:
+        for row in ZERO_POINT_ROWS:
+            if not getattr(self, row).size:
+                object.__setattr__(self, row, np.zeros(self.bias.shape, np.int64))
 
     @classmethod
     def identity(cls, channels: int, fmt: Format) -> Rescale:
@@ -120,7 +139,7 @@ class Rescale:
 
     def take(self, channels: np.ndarray | slice) -> Rescale:
         """The entries of some channels."""
-        rows = {row: getattr(self, row)[channels] for row in RESCALE_ROWS}
+        rows = {row: getattr(self, row)[channels] for row in RESCALE_ROWS + ZERO_POINT_ROWS}
         return replace(self, **rows, lookup=self.lookup and self.lookup.take(channels))
 
     @property
@@ -143,7 +162,8 @@ class Rescale:
             total = self.lookup.apply(saturated(total))
         elif self.multiplies:
             assert residual is not None
-            total = product(saturated(total), residual)
+            total = product(saturated(total), residual - self.residual_zero_point)
+        total += self.zero_point
         return np.clip(total, self.low, self.high, out=total).astype(np.int16)
 
 

@@ -10,7 +10,8 @@ from typing import ClassVar, Literal, TypeVar
 import numpy as np
 
 from cnna.graph.activation import Activation
-from cnna.graph.scaling import ScaleRule
+from cnna.graph.fixed import Format
+from cnna.graph.scaling import ScaleRule, copies
 from cnna.graph.stored import Form
 from cnna.graph.tensor import Shape, Signature
 from cnna.graph.window import Pair
@@ -93,6 +94,11 @@ class Layer(ABC):
         return None
 
 
+def may_widen(layer: Layer) -> bool:
+    """Whether it has more bits to give than its inputs have, for an output in a wide format."""
+    return layer.is_integer and not copies(layer.scale_rule)
+
+
 @dataclass(frozen=True)
 class Miniature:
     """`shape` is that of the layer's first input. Any other input has the shape of its output."""
@@ -112,13 +118,27 @@ class Weighted(Layer):
 
     As imported, `weights` is float32, and `bias` is float64 with one entry for each channel.
     `untrained_norm` says that a batch norm which has seen no data was folded in: training needs it.
+    Weights that were quantized elsewhere have `weight_steps`, one for each channel, to keep.
     Quantizing makes the weights int16, and moves the bias and the activation into a rescale.
+    The integers fit `weight_bits`, or without them the network's format.
     """
 
     weights: np.ndarray
     bias: np.ndarray = field(default_factory=lambda: np.zeros(0), kw_only=True)
     activation: Activation = field(default_factory=Activation, kw_only=True)
     untrained_norm: bool = field(default=False, kw_only=True)
+    weight_bits: int | None = field(default=None, kw_only=True)
+    weight_steps: np.ndarray | None = field(default=None, kw_only=True)
+
+    def weight_range(self, fmt: Format) -> Pair:
+        """The least and the greatest integer weight. The format's lowest value is never one."""
+        half = 1 << (self.weight_bits or fmt.bits) - 1
+        return max(-half, -fmt.highest), half - 1
+
+    @property
+    @abstractmethod
+    def is_dense(self) -> bool:
+        """Whether the model has it as a dense layer."""
 
     @abstractmethod
     def macs(self, output_shape: Shape) -> int:

@@ -17,14 +17,15 @@ _COST = 4  # a value becomes a float64, and its index takes several int64
 class Patches:
     """Every tap in the padding reads one spare pixel, so wide padding costs no memory."""
 
-    def __init__(self, x: np.ndarray, window: Window, fill: int) -> None:
+    def __init__(self, x: np.ndarray, window: Window, fill: np.ndarray | int) -> None:
+        """`fill` is the padding: one value, or one for each channel."""
         self._samples, self._channels, self._rows, self._columns = x.shape
         self._window, self._spare = window, self._rows * self._columns
         self._size = window.output_size(self._rows, self._columns)
         self._pixels = np.empty((self._channels, self._spare + 1, self._samples), np.int16)
         maps = self._pixels[:, : self._spare].reshape(*x.shape[1:], self._samples)
         maps[...] = np.moveaxis(x, 0, -1)
-        self._pixels[:, self._spare] = fill
+        self._pixels[:, self._spare] = np.reshape(fill, (-1, 1))
 
     def new_map(self, channels: int) -> tuple[np.ndarray, np.ndarray]:
         """An empty output, and a view of it as (samples, flat positions, channels)."""

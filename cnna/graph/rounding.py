@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from cnna.graph import lookup
 from cnna.graph.activation import Activation
 from cnna.graph.curve import Curve
-from cnna.graph.fixed import MAX_SHIFT, MULTIPLIER_BITS, Format, Rescale
+from cnna.graph.fixed import MAX_SHIFT, MULTIPLIER_BITS, RESCALE_ROWS, Format, Rescale
 from cnna.graph.lookup import Lookup
 from cnna.graph.tensor import Tensor
 
@@ -32,22 +33,28 @@ def rescale_for(
     The entries are those of `units` and the output's steps, broadcast together, row after row.
     """
     activation, steps, fmt = activation or Activation(), output.steps, output.format
+    zero = output.zero_points
     if activation.curve:
         gain, table = _tabulated(activation.curve, units, np.broadcast_to(steps, units.shape))
-        return replace(_with_gains(gain, gain, fmt, bias, residual), lookup=table)
+        return replace(_with_gains(gain, gain, fmt, zero, bias, residual), lookup=table)
     gain = units / steps
+    if activation.is_identity:  # a copy then needs neither a bias nor a zero point
+        bias, zero = bias + np.where(gain == 1, zero, 0), np.where(gain == 1, 0, zero)
     negative_gain = gain if activation.slope is None else gain * activation.slope
-    # A channel with a finer step saturates before it meets these ends.
-    ends = np.floor(np.array([activation.low, activation.high]) / steps.max() + 0.5)
-    low, high = map(int, np.clip(ends, fmt.lowest, fmt.highest))
-    return replace(_with_gains(gain, negative_gain, fmt, bias, residual), low=low, high=high)
+    ends = np.floor(np.array([[activation.low], [activation.high]]) / steps + 0.5)
+    lows, highs = np.clip(ends + output.zero_points, fmt.lowest, fmt.highest)
+    if activation.low == 0 and np.ptp(lows):  # one clamp cannot meet several zero points
+        negative_gain, lows = np.minimum(negative_gain, 0), np.array(fmt.lowest)
+    rescale = _with_gains(gain, negative_gain, fmt, zero, bias, residual)
+    # The other channels saturate before they meet their ends.
+    return replace(rescale, low=int(lows.max()), high=int(highs.min()))
 
 
 def product_rescale(first: Tensor, second: Tensor, output: Tensor) -> Rescale:
     """For sums that are the `second` map's values, and a residual that is the `first` map."""
-    gain = first.steps * second.steps / output.steps * _PRODUCT_UNIT
-    gain = np.broadcast_to(gain, output.shape[:1])
-    return replace(_with_gains(gain, gain, output.format), multiplies=True)
+    gain = first.steps * second.steps / output.channel_steps * _PRODUCT_UNIT
+    rescale = _with_gains(gain, gain, output.format, output.zero_points, -second.zero_points)
+    return replace(rescale, multiplies=True, residual_zero_point=first.channel_zero_points.copy())
 
 
 def least_product_steps(first: np.ndarray, second: np.ndarray, fmt: Format) -> np.ndarray:
@@ -74,17 +81,19 @@ def _with_gains(
     gain: np.ndarray,
     negative_gain: np.ndarray,
     fmt: Format,
+    zero_point: np.ndarray,
     bias: np.ndarray | float = 0.0,
     residual: np.ndarray | float = 0.0,
 ) -> Rescale:
     _, exponent = np.frexp(np.maximum(gain, np.abs(negative_gain)) * (1 + 2.0**-MULTIPLIER_BITS))
     shift = np.clip(MULTIPLIER_BITS - 1 - exponent, 0, MAX_SHIFT)
     multipliers = [rounded(np.ldexp(g, shift), _LARGEST_MULTIPLIER) for g in (gain, negative_gain)]
-    arrays = [
-        np.broadcast_to(array, gain.shape).astype(np.int64).ravel()
-        for array in (bias, residual, *multipliers, shift)
-    ]
-    return Rescale(arrays[0], arrays[1], arrays[2], arrays[3], arrays[4], fmt.lowest, fmt.highest)
+    terms = (bias, residual, *multipliers, shift, zero_point)
+    rows: dict[str, Any] = {
+        row: np.broadcast_to(term, gain.shape).astype(np.int64).ravel()
+        for row, term in zip((*RESCALE_ROWS, "zero_point"), terms, strict=True)
+    }
+    return Rescale(**rows, low=fmt.lowest, high=fmt.highest)
 
 
 def _word_worth(knots: np.ndarray) -> float:

@@ -51,6 +51,11 @@ class Follows:
         joined = np.concatenate(inputs)
         return joined[self.sources(len(joined))].max(axis=0)
 
+    def leaders(self, scales: np.ndarray) -> np.ndarray:
+        """For each output channel, its source with the largest of the inputs' joined `scales`."""
+        sources = self.sources(len(scales))
+        return sources[scales[sources].argmax(axis=0), np.arange(sources.shape[1])]
+
 
 @dataclass(frozen=True, eq=False)
 class Real:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cnna.graph.fixed import RESCALE_ROWS, Rescale
+from cnna.graph.fixed import RESCALE_ROWS, ZERO_POINT_ROWS, Rescale
 from cnna.graph.lookup import Lookup
 from cnna.graph.window import Window
 
@@ -20,6 +20,7 @@ Arrays = Mapping[str, np.ndarray]
 class Form:
     write: Callable[[Any, Store], Any]
     read: Callable[[Any, Arrays], Any]
+    optional: bool = False  # a file may leave it out, and the field then has its default
 
 
 def with_tuples(value: Any) -> Any:
@@ -34,6 +35,8 @@ def _write_rescale(rescale: Rescale, store: Store) -> dict[str, Any]:
     if lookup := rescale.lookup:
         terms = store(np.stack([lookup.multiplier, lookup.exponent]))
         entry["lookup"] = {"knots": store(lookup.table), "gated": lookup.gated, "terms": terms}
+    if (zero_points := np.stack([getattr(rescale, row) for row in ZERO_POINT_ROWS])).any():
+        entry["zero_points"] = store(zero_points)
     return entry | ({"multiplies": True} if rescale.multiplies else {})
 
 
@@ -41,11 +44,14 @@ def _read_rescale(entry: dict[str, Any], arrays: Arrays) -> Rescale:
     rows: dict[str, Any] = dict(zip(RESCALE_ROWS, arrays[entry["table"]], strict=True))
     if lookup := entry.get("lookup"):
         rows["lookup"] = Lookup(arrays[lookup["knots"]], lookup["gated"], *arrays[lookup["terms"]])
+    if member := entry.get("zero_points"):
+        rows.update(zip(ZERO_POINT_ROWS, arrays[member], strict=True))
     multiplies = entry.get("multiplies", False)
     return Rescale(**rows, low=entry["low"], high=entry["high"], multiplies=multiplies)
 
 
 PLAIN = Form(lambda value, _: value, lambda entry, _: with_tuples(entry))
+OPTIONAL = Form(PLAIN.write, PLAIN.read, optional=True)
 ARRAY = Form(lambda array, store: store(array), lambda member, arrays: arrays[member])
 NAMED_ARRAYS = Form(
     lambda named, store: {key: store(np.asarray(named[key])) for key in sorted(named)},

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -33,12 +34,18 @@ class Tensor:
     quantization: Quantization | None = None
 
     @classmethod
-    def fixed(cls, shape: Shape, fmt: Format, scales: np.ndarray | float | None) -> Tensor:
-        """With one scale, or one for each channel. With none, the tensor is float32."""
+    def fixed(
+        cls,
+        shape: Shape,
+        fmt: Format,
+        scales: np.ndarray | float | None,
+        zero_points: np.ndarray | int = 0,
+    ) -> Tensor:
+        """With one scale and zero point, or one for each channel. With no scale, it is float32."""
         if scales is None:
             return cls(shape)
-        entries = tuple(np.ravel(scales).tolist())
-        return cls(shape, Quantization(fmt, entries[:1] if len(set(entries)) == 1 else entries))
+        whole = np.asarray(zero_points, np.int64)
+        return cls(shape, Quantization(fmt, _entries(scales), _entries(whole)))
 
     @property
     def scale(self) -> float | None:
@@ -51,12 +58,22 @@ class Tensor:
 
     @property
     def steps(self) -> np.ndarray:
-        """What one count is worth: one entry for all channels, or one for each."""
-        return np.array(self._fixed_point.scales) * self.format.step(1.0)
+        """What one count is worth: one entry if all channels are alike, or else one for each."""
+        own = self._fixed_point
+        return np.broadcast_arrays(own.scales, own.zero_points)[0] * self.format.step(1.0)
+
+    @property
+    def zero_points(self) -> np.ndarray:
+        """The integers that stand for 0, with as many entries as `steps`."""
+        return np.broadcast_to(np.array(self._fixed_point.zero_points, np.int64), self.steps.shape)
 
     @property
     def channel_steps(self) -> np.ndarray:
         return np.broadcast_to(self.steps, self.shape[:1])
+
+    @property
+    def channel_zero_points(self) -> np.ndarray:
+        return np.broadcast_to(self.zero_points, self.shape[:1])
 
     @property
     def dtype(self) -> type:
@@ -91,12 +108,22 @@ class Tensor:
         return assembled(x.shape, lambda at: convert(x[at], *(part_of(t, at) for t in terms)))
 
 
+def _entries(values: np.ndarray | float) -> tuple[Any, ...]:
+    entries = tuple(np.ravel(values).tolist())
+    return entries[:1] if len(set(entries)) == 1 else entries
+
+
 @dataclass(frozen=True)
 class Signature:
     """The tensors that one layer reads and writes."""
 
     inputs: tuple[Tensor, ...]
     output: Tensor
+
+    @property
+    def format(self) -> Format:
+        """That of an integer layer's inputs and weights. Its output may have the wide one."""
+        return self.inputs[0].format
 
     @property
     def input_shapes(self) -> list[Shape]:

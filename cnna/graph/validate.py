@@ -10,7 +10,7 @@ from cnna.graph import limits
 from cnna.graph.checks import Fault, integers, require
 from cnna.graph.fixed import Format
 from cnna.graph.graph import Graph, Port
-from cnna.graph.layer import KINDS, Layer
+from cnna.graph.layer import KINDS, Layer, may_widen
 from cnna.graph.tensor import Tensor
 
 
@@ -46,15 +46,18 @@ def _check_tensor(name: str, tensor: Tensor, fmt: Format) -> None:
     if not integers(tensor.shape, 1):
         raise _invalid(f"tensor {name!r} has the shape {tensor.shape}")
     if (quantization := tensor.quantization) is not None:
-        scales = quantization.scales
-        if len(scales) not in (1, tensor.shape[0] if tensor.shape else 1):
-            raise _invalid(f"tensor {name!r} needs one scale, or one for each channel")
+        scales, zero_points = quantization.scales, quantization.zero_points
+        for kind, entries in (("scale", scales), ("zero point", zero_points)):
+            if len(entries) not in (1, tensor.shape[0] if tensor.shape else 1):
+                raise _invalid(f"tensor {name!r} needs one {kind}, or one for each channel")
         for scale in scales:
             if not 0 < scale < math.inf:
                 raise _invalid(f"tensor {name!r} has the scale {scale}")
-        # All that the operators' integers are defined for.
-        if quantization.format != fmt or quantization.zero_points != (0,):
-            raise _invalid(f"tensor {name!r} needs the format {fmt}, and no zero point")
+        if quantization.format not in (fmt, fmt.wide if fmt.word_bits == 8 else fmt):
+            raise _invalid(f"tensor {name!r} needs the format {fmt}")
+        low, high = quantization.format.zero_point_range
+        if not integers(zero_points, low) or max(zero_points) > high:
+            raise _invalid(f"tensor {name!r} needs zero points from {low} to {high}")
     limits.check_tensor(name, tensor.shape)
 
 
@@ -87,6 +90,11 @@ def _check_layer(graph: Graph, layer: Layer, written: set[str]) -> None:
             f"needs tensor {name!r} in fixed point as (channels, rows, columns)",
         )
     tensors = graph.signature(layer)
+    if layer.is_integer:
+        same = all(tensor.format == graph.format for tensor in tensors.inputs)
+        require(same, f"needs its inputs in {graph.format}")
     layer.check(tensors)
+    if tensors.output.quantization and tensors.output.format != graph.format:
+        require(may_widen(layer), f"needs its output in {graph.format}")
     made, declared = layer.output_shape(tensors.input_shapes), tensors.output.shape
     require(made == declared, f"makes the shape {made}, but its output has {declared}")

@@ -43,7 +43,8 @@ def describe(
             entries[0] if len(entries) == 1 else store(np.array(entries))
             for entries in (tensor.quantization.scales, tensor.quantization.zero_points)
         )
-        return {"shape": tensor.shape, "scale": scale, "zero_point": zero_point}
+        own_format = {} if tensor.format == graph.format else {"format": str(tensor.format)}
+        return {"shape": tensor.shape, "scale": scale, "zero_point": zero_point, **own_format}
 
     description = {
         "format": str(graph.format),
@@ -68,7 +69,8 @@ def rebuild(
             raise CnnaError(f"this version of cnna has no operator {entry['kind']!r}. Update cnna.")
         kind = KINDS[entry["kind"]]
         forms = {**_COMMON, **kind.stored}.items()
-        return kind(**{name: form.read(entry[name], arrays) for name, form in forms})
+        given = [(name, form) for name, form in forms if name in entry or not form.optional]
+        return kind(**{name: form.read(entry[name], arrays) for name, form in given})
 
     def rebuild_tensor(entry: Json) -> Tensor:
         """Version 1 has no zero points."""
@@ -79,7 +81,8 @@ def rebuild(
             tuple(arrays[term].tolist()) if isinstance(term, str) else (term,)
             for term in (entry["scale"], entry.get("zero_point", 0))
         )
-        return Tensor(shape, Quantization(fmt, scales, zero_points))
+        own_format = Format.parse(entry["format"]) if "format" in entry else fmt
+        return Tensor(shape, Quantization(own_format, scales, zero_points))
 
     fmt = Format.parse(description["format"])
     graph = Graph(

@@ -62,7 +62,8 @@ class AveragePool(Layer):
     def quantized(self, tensors: Signature, plain: bool) -> AveragePool:
         (source,) = tensors.inputs
         units = source.steps / self._divisors(source.shape)[:, None]
-        return replace(self, rescale=rescale_for(units, tensors.output))
+        bias = -math.prod(self.window.kernel) * source.zero_points
+        return replace(self, rescale=rescale_for(units, tensors.output, bias=bias))
 
     def entries(self, divisors: np.ndarray, input_shape: Shape) -> np.ndarray:
         """Where the rescale has these divisors, with a last axis for the channels."""
@@ -83,11 +84,11 @@ class AveragePool(Layer):
         )
         each = max(len(tensors.inputs[0].steps), len(tensors.output.steps))
         checks.check_rescale(self.rescale, len(self._divisors(shape)) * each, fmt)
-        checks.check_accumulator(math.prod(self.window.kernel), self.rescale, fmt)
+        checks.check_accumulator(math.prod(self.window.kernel), self.rescale, tensors)
 
     def run_exact(self, inputs: Sequence[np.ndarray], tensors: Signature) -> np.ndarray:
         (x,) = inputs
-        patches = Patches(x, self.window, fill=0)
+        patches = Patches(x, self.window, fill=tensors.inputs[0].zero_points)
         by_row, by_column = tap_counts(self.window, self.counted_pads, *x.shape[2:])
         y, out = patches.new_map(x.shape[1])
         for positions in patches.positions():

@@ -43,8 +43,10 @@ class Gather(Layer):
         return np.stack([sources[channel] for channel in self.channels], axis=1)
 
     def quantized(self, tensors: Signature, plain: bool) -> Gather:
-        units = np.concatenate([source.channel_steps for source in tensors.inputs])[self.channels]
-        return replace(self, rescale=rescale_for(units, tensors.output))
+        units = np.concatenate([source.channel_steps for source in tensors.inputs])
+        bias = -np.concatenate([source.channel_zero_points for source in tensors.inputs])
+        rescale = rescale_for(units[self.channels], tensors.output, bias=bias[self.channels])
+        return replace(self, rescale=rescale)
 
     def check(self, tensors: Signature) -> None:
         shapes, picks, fmt = tensors.input_shapes, self.channels, tensors.output.format
@@ -55,7 +57,7 @@ class Gather(Layer):
             f"must pick channels from 0 to {last}",
         )
         checks.check_rescale(self.rescale, len(picks), fmt)
-        checks.check_accumulator(1, self.rescale, fmt)
+        checks.check_accumulator(1, self.rescale, tensors)
 
     def run_exact(self, inputs: Sequence[np.ndarray], tensors: Signature) -> np.ndarray:
         def compute(region: Region) -> np.ndarray:

@@ -55,9 +55,10 @@ class Interpolate(Layer):
 
     def quantized(self, tensors: Signature, plain: bool) -> Interpolate:
         """Rounding the running sums keeps each output's taps at a sum of exactly 1."""
-        one = 1 << tensors.output.format.word_bits - 2
+        (source,), one = tensors.inputs, 1 << tensors.format.word_bits - 2
         running = np.floor(np.cumsum(self.taps, axis=1, dtype=np.float64) * one + 0.5)
-        rescale = rescale_for(tensors.inputs[0].channel_steps / one, tensors.output)
+        bias = -one * source.zero_points
+        rescale = rescale_for(source.channel_steps / one, tensors.output, bias=bias)
         return replace(self, taps=np.diff(running, prepend=0).astype(np.int16), rescale=rescale)
 
     def check(self, tensors: Signature) -> None:
@@ -69,7 +70,7 @@ class Interpolate(Layer):
             self.taps,
         )
         checks.require(checks.integers([self.axis], 0) and self.axis < 2, "needs the axis 0 or 1")
-        most = (1 << fmt.word_bits - 1) - 1
+        most = (1 << tensors.format.word_bits - 1) - 1
         checks.require(
             taps.dtype == np.int16
             and taps.ndim == 2
@@ -85,7 +86,7 @@ class Interpolate(Layer):
         )
         limits.check_tensor(self.output, self.output_shape([shape]))
         checks.check_rescale(self.rescale, shape[0], fmt)
-        checks.check_accumulator(MOST_TAPS * most, self.rescale, fmt)
+        checks.check_accumulator(MOST_TAPS * most, self.rescale, tensors)
 
     def run_exact(self, inputs: Sequence[np.ndarray], tensors: Signature) -> np.ndarray:
         axis = self.axis + 2

@@ -57,7 +57,7 @@ class Product(Layer):
             f"cannot multiply the shapes {shapes}",
         )
         checks.check_rescale(self.rescale, shapes[0][0], fmt, multiplies=True)
-        checks.check_accumulator(1, self.rescale, fmt)
+        checks.check_accumulator(1, self.rescale, tensors)
 
     def run_exact(self, inputs: Sequence[np.ndarray], tensors: Signature) -> np.ndarray:
         def compute(region: Region) -> np.ndarray:

@@ -51,11 +51,15 @@ class Remap(Layer):
         return self.rescale.take(entries[down, across])
 
     def run_float(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        return self._moved(inputs[0], lambda values, down, across: values)
+        return self._moved(inputs[0], np.zeros(inputs[0].shape[1]), lambda values, *_: values)
 
     def quantized(self, tensors: Signature, plain: bool) -> Remap:
-        units = tensors.inputs[0].channel_steps[self.channels]
-        return replace(self, rescale=rescale_for(units, tensors.output))
+        (source,) = tensors.inputs
+        units, zeros = (
+            source.channel_steps[self.channels],
+            source.channel_zero_points[self.channels],
+        )
+        return replace(self, rescale=rescale_for(units, tensors.output, bias=-zeros))
 
     def check(self, tensors: Signature) -> None:
         checks.check_one_input(tensors)
@@ -75,17 +79,17 @@ class Remap(Layer):
             )
         limits.check_tensor(self.output, self.output_shape(tensors.input_shapes))
         checks.check_rescale(self.rescale, picks.size, fmt)
-        checks.check_accumulator(1, self.rescale, fmt)
+        checks.check_accumulator(1, self.rescale, tensors)
 
     def run_exact(self, inputs: Sequence[np.ndarray], tensors: Signature) -> np.ndarray:
         def rescaled(values: np.ndarray, down: int, across: int) -> np.ndarray:
             y = self.phase_rescale(down, across).apply(np.moveaxis(values, 1, -1))
             return np.moveaxis(y, -1, 1)
 
-        return self._moved(inputs[0], rescaled)
+        return self._moved(inputs[0], tensors.inputs[0].channel_zero_points, rescaled)
 
     def _moved(
-        self, x: np.ndarray, finish: Callable[[np.ndarray, int, int], np.ndarray]
+        self, x: np.ndarray, zeros: np.ndarray, finish: Callable[[np.ndarray, int, int], np.ndarray]
     ) -> np.ndarray:
         y = np.empty((len(x), *self.output_shape([])), x.dtype)
         for down, across in np.ndindex(self.channels.shape[:2]):
@@ -98,6 +102,7 @@ class Remap(Layer):
                 ys, xs = in_phase[0][some_rows, None], in_phase[1][some_columns]
                 rows, columns = self.rows[0, ys], self.columns[0, xs]
                 values = x[samples, self.channels[down, across, :, None, None], rows, columns]
-                values[:, :, (rows == ZERO) | (columns == ZERO)] = 0
+                padding = zeros[self.channels[down, across], None]
+                values[:, :, (rows == ZERO) | (columns == ZERO)] = padding
                 y[samples, :, ys, xs] = finish(values, down, across)
         return y

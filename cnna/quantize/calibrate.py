@@ -35,12 +35,16 @@ class Calibration:
 
         return replace(self.graph, layers=tuple(map(correct, self.graph.layers)))
 
-    def quantized(self) -> Graph:
-        return lower(self.corrected(), self.format, self.scales.own)
+    def quantized(self, fitted: bool = True) -> Graph:
+        return lower(self.corrected() if fitted else self.graph, self.format, self.scales.own)
 
 
 def calibrate(
-    graph: Graph, samples: Sequence[np.ndarray], fmt: Format, by_channel: bool = True
+    graph: Graph,
+    samples: Sequence[np.ndarray],
+    fmt: Format,
+    by_channel: bool = True,
+    first_core: bool = False,
 ) -> Calibration:
     """`samples` has one array for each input, in the source model's layout."""
     statistics = collect(graph, samples, histograms=is_narrow(fmt) and not by_channel)

@@ -19,6 +19,7 @@ from cnna.network.network import check_labels
 from cnna.quantize import losses, outliers, quality
 from cnna.quantize.calibrate import calibrate
 from cnna.quantize.inputs import Samples, read_samples, size_hints
+from cnna.quantize.widths import check_widths, narrowed
 
 _CHECKED_SAMPLES = 4
 _CHECKED_VALUES = 1 << 26  # of the largest tensor, over all the samples checked
@@ -41,6 +42,9 @@ def export(
     labels: str | os.PathLike[str] | Sequence[str] | None = None,
     input_shape: Any = None,
     outputs: str | Sequence[str] | None = None,
+    weight_bits: int | None = None,
+    dense_bits: int | None = None,
+    first_core: bool = False,
 ) -> Network:
     """Quantize a model: a path, a built-in name such as "zoo:vgg16", or a model in memory.
 
@@ -50,9 +54,12 @@ def export(
     `preprocessing` is a preset's name, or a dict of `Preprocessing.for_input`'s arguments.
     `labels` are class names, or a file of them. `input_shape` settles sizes that the model leaves
     open. `outputs` names the tensors, or the Keras layers, at which the model is to end.
+    `weight_bits` narrows the weights of all layers, and `dense_bits` those of the dense ones.
+    `first_core` keeps to what the first release's core runs: no zero points, and no wide results.
     The result's `provenance` reports each layer's signal-to-noise and saturation.
     """
     fmt = Format.parse(format)
+    check_widths(fmt, weight_bits, dense_bits)
     names = label_names(labels)
     hints = size_hints(input_shape, calibration)
     imported = import_model(
@@ -73,11 +80,14 @@ def export(
         )
     samples.refuse_all_zero()
 
-    calibrated = calibrate(imported.graph, samples.arrays, fmt)
+    graph = narrowed(imported.graph, weight_bits, dense_bits)
+    calibrated = calibrate(graph, samples.arrays, fmt, first_core=first_core)
     timing_only = calibration is None or random_weights
     provenance = checked_provenance(imported, samples, notes, timing_only=timing_only)
     del imported  # it may hold the source model too
-    net = Network(calibrated.quantized(), samples.preprocessing, names, provenance)
+    net = Network(
+        calibrated.quantized(fitted=not timing_only), samples.preprocessing, names, provenance
+    )
     measured = samples.some(_affordable(net.graph))
     report = quality.measure(calibrated.graph, net.graph, measured.arrays)
     net.provenance["quality"] = asdict(report)

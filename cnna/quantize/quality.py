@@ -63,9 +63,14 @@ def measure(source: Graph, graph: Graph, samples: Sequence[np.ndarray]) -> Quali
             if tally.port.tensor == name and name not in classes:
                 tally.add(exact, stored)
         if tensor.quantization is not None:
-            limits = by_channel(tensor.steps * (tensor.format.highest + 1))
+            fmt = tensor.format
+            low, high = (
+                by_channel(tensor.steps * (end - tensor.zero_points))
+                for end in (fmt.lowest - 0.5, fmt.highest + 1)
+            )
             for at in regions(exact.shape):
-                saturated[name] += int(np.count_nonzero(np.abs(exact[at]) > part_of(limits, at)))
+                beyond = (exact[at] < part_of(low, at)) | (exact[at] > part_of(high, at))
+                saturated[name] += int(np.count_nonzero(beyond))
 
     for feeds in floats.chunks(source, samples):
         _side_by_side(source, graph, feeds, compare)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -31,6 +31,8 @@ class Scales:
 
     own: dict[str, np.ndarray]
     floors: dict[str, np.ndarray]
+    zero_points: dict[str, np.ndarray] = field(default_factory=dict)
+    wide: frozenset[str] = frozenset()
 
 
 def choose_scales(graph: Graph, statistics: Mapping[str, Statistics], fmt: Format) -> Scales:

@@ -17,7 +17,7 @@ from cnna.graph.patches import Patches
 from cnna.graph.pieces import part_of, regions
 from cnna.graph.rounding import least_curve_steps
 from cnna.graph.scaling import Absorbs
-from cnna.graph.stored import ARRAY, PLAIN, RESCALE, WINDOW
+from cnna.graph.stored import ARRAY, OPTIONAL, PLAIN, RESCALE, WINDOW
 from cnna.ops.conv import exact, floats, rounding
 from cnna.ops.conv.elementwise import ELEMENTWISE_OPS
 
@@ -44,12 +44,22 @@ class Conv(Weighted):
 
     kind = "conv"
     summary = "a convolution or dense layer, with its bias, a residual and an activation"
-    stored: ClassVar = {"weights": ARRAY, "window": WINDOW, "groups": PLAIN, "rescale": RESCALE}
+    stored: ClassVar = {
+        "weights": ARRAY,
+        "window": WINDOW,
+        "groups": PLAIN,
+        "rescale": RESCALE,
+        "weight_bits": OPTIONAL,
+    }
     is_integer = True
 
     @property
     def is_elementwise(self) -> bool:
         return self.op in ELEMENTWISE_OPS
+
+    @property
+    def is_dense(self) -> bool:
+        return self.op == "dense"
 
     def spread(self, per_input_channel: np.ndarray) -> np.ndarray:
         """One value for each input channel, shaped to broadcast against the weights."""
@@ -90,13 +100,13 @@ class Conv(Weighted):
     def quantized(self, tensors: Signature, plain: bool) -> Conv:
         weights, rescale = rounding.integers(self, tensors, plain)
         head = (self.name, self.op, self.inputs, self.output)
-        return Conv(*head, weights, self.window, self.groups, rescale)
+        return Conv(*head, weights, self.window, self.groups, rescale, weight_bits=self.weight_bits)
 
     def rounding_shift(self, tensors: Signature, means: np.ndarray) -> np.ndarray:
         return rounding.shift(self, tensors, means)
 
     def check(self, tensors: Signature) -> None:
-        shapes, fmt, require = tensors.input_shapes, tensors.output.format, checks.require
+        shapes, fmt, require = tensors.input_shapes, tensors.format, checks.require
         checks.check_window(self.name, self.window, shapes[0])
         weights, groups, channels = self.weights, self.groups, shapes[0][0]
         require(
@@ -113,17 +123,22 @@ class Conv(Weighted):
         made = self.output_shape(shapes)
         require(shapes[1:] in ([], [made]), f"needs at most one residual, of shape {made}")
         residual = len(shapes) == 2
-        checks.check_rescale(self.rescale, len(weights), fmt, residual=residual, may_look_up=True)
-        gains = np.empty(len(weights), np.int64)
+        checks.check_rescale(
+            self.rescale, len(weights), tensors.output.format, residual=residual, may_look_up=True
+        )
+        bits = self.weight_bits
+        require(
+            bits is None or (checks.integers([bits], 2) and bits <= fmt.bits),
+            f"needs weights of 2 to {fmt.bits} bits",
+        )
+        gains, (low, high) = np.empty(len(weights), np.int64), self.weight_range(fmt)
         for part in blocks(len(weights), _SCAN_VALUES // weights[0].size):
-            # Seen as unsigned, the magnitude of -32768 is right too.
-            magnitudes = np.abs(weights[part]).view(np.uint16)
-            require(magnitudes.max() <= fmt.highest, f"has weights beyond +-{fmt.highest}")
-            gains[part] = magnitudes.sum(axis=(1, 2, 3), dtype=np.int64)
-        checks.check_accumulator(gains, self.rescale, fmt)
+            require(checks.within(weights[part], low, high), f"has weights beyond {low} to {high}")
+            gains[part] = np.abs(weights[part]).sum(axis=(1, 2, 3), dtype=np.int64)
+        checks.check_accumulator(gains, self.rescale, tensors)
 
     def run_exact(self, inputs: Sequence[np.ndarray], tensors: Signature) -> np.ndarray:
-        patches = Patches(inputs[0], self.window, fill=0)
+        patches = Patches(inputs[0], self.window, fill=tensors.inputs[0].zero_points)
         y, out = patches.new_map(len(self.weights))
         residuals = [x.reshape(*x.shape[:2], -1).transpose(0, 2, 1) for x in inputs[1:]]
         for positions, sums in exact.sums(patches, self.weights, self.groups):
