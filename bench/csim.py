@@ -36,7 +36,7 @@ CONFIGS = {
 }
 BACKENDS = ("csim", "rtl")
 NETWORKS = ("demo", "random", "shared")
-REFUSED = ("nms_inside", "qdq_int8", "espcn_qonnx")  # shared models that cnna does not import
+REFUSED = ("nms_inside",)  # shared models that cnna does not import
 RANDOM_SEEDS = 30
 TOLERANCE = 0.15
 VGG16_SECONDS, LEAST_SPEEDUP = 30, 10

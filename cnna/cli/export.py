@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="typical inputs: a .npy, a .npz, or a folder of images or IDX files; repeatable",
     )
-    add("--format", default="q2.14", help="the fixed-point format (default: %(default)s)")
+    add("--format", help="the fixed-point format (default: q2.14, or a quantized model's own)")
     add("--weight-bits", metavar="N", type=int, help="narrower weights, such as 8 or 4 bits")
     add("--dense-bits", metavar="N", type=int, help="the same for the dense layers alone")
     add(
@@ -87,7 +87,7 @@ def model_options(args: argparse.Namespace) -> dict[str, Any]:
         steps[key] = groups and [value for group in groups for value in group]
     return {
         "calibration": args.calib[0] if len(args.calib or []) == 1 else args.calib,
-        "format": args.format,
+        **({} if args.format is None else {"format": args.format}),
         "weights": args.weights,
         "random_weights": args.random_weights,
         "preprocessing": {key: value for key, value in steps.items() if value is not None} or None,

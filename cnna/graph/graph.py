@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from cnna.graph.fixed import Format
+from cnna.graph.grid import Grid
 from cnna.graph.layer import Layer, Weighted
 from cnna.graph.tensor import Shape, Signature, Tensor
 
@@ -38,7 +39,8 @@ class Port:
 class Graph:
     """Tensors, and layers in running order: all that decides a network's answers.
 
-    As imported, it is `quantized_to` no format, and all its tensors are float32.
+    As imported, it is `quantized_to` no format, and all its tensors are float32. If the model
+    was quantized elsewhere, `grids` then has the tensors that it rounds.
     """
 
     quantized_to: Format | None
@@ -46,6 +48,7 @@ class Graph:
     layers: tuple[Layer, ...]
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
+    grids: Mapping[str, Grid] = field(default_factory=dict)
 
     @property
     def format(self) -> Format:

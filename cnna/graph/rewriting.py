@@ -14,13 +14,18 @@ class Pass:
     """What a rule may know: the layers so far, by the tensor that each writes."""
 
     def __init__(self, graph: Graph) -> None:
-        self.shape = graph.shape
+        self.shape, self.grids = graph.shape, graph.grids
         self.layers: dict[str, Layer] = {}
         self._readers = Counter(name for layer in graph.layers for name in layer.inputs)
         self._readers.update(port.tensor for port in graph.outputs)
 
-    def sole_source(self, tensor: str) -> Layer | None:
-        """The layer that writes a tensor, if it has just one reader."""
+    def sole_source(self, tensor: str, keeps_grid: bool = False) -> Layer | None:
+        """The layer that writes a tensor, if it has just one reader.
+
+        One with a grid is only for a rule that `keeps_grid`.
+        """
+        if tensor in self.grids and not keeps_grid:
+            return None
         return self.layers.get(tensor) if self._readers[tensor] == 1 else None
 
 
@@ -41,4 +46,5 @@ def with_layers(graph: Graph, layers: Sequence[Layer]) -> Graph:
             needed.update(layer.inputs)
             kept.append(layer)
     tensors = {name: tensor for name, tensor in graph.tensors.items() if name in needed}
-    return replace(graph, tensors=tensors, layers=tuple(reversed(kept)))
+    grids = {name: grid for name, grid in graph.grids.items() if name in needed}
+    return replace(graph, tensors=tensors, layers=tuple(reversed(kept)), grids=grids)

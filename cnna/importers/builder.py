@@ -19,6 +19,7 @@ import numpy as np
 from cnna.errors import CnnaError
 from cnna.graph import Graph, Layer, Port, Shape, Tensor, limits, unused_name
 from cnna.graph.graph import class_count
+from cnna.graph.grid import Grid
 from cnna.importers import places
 from cnna.importers.imported import Unsupported
 from cnna.ops import Gather, Host, Upsample, fuse
@@ -82,6 +83,7 @@ class Builder:
         self.shapes: dict[str, Shape] = {}
         self.producers: dict[str, Layer] = {}
         self.classes: dict[str, int] = {}  # as in a graph
+        self.grids: dict[str, Grid] = {}  # likewise
         self.host_moves: list[tuple[Shape, np.ndarray]] = []
         self._input_layouts = input_layouts
         self._inputs: list[Port] = []
@@ -158,7 +160,8 @@ class Builder:
         layers = tuple(self.producers.values())
         limits.check_weight_count(sum(layer.weight_count for layer in layers))
         tensors = {name: Tensor(shape) for name, shape in self.shapes.items()}
-        return fuse(Graph(None, tensors, layers, tuple(self._inputs), tuple(self._outputs)))
+        ports = tuple(self._inputs), tuple(self._outputs)
+        return fuse(Graph(None, tensors, layers, *ports, self.grids))
 
     def _move_in_integers(self, value: Value, index: np.ndarray) -> str | None:
         picks = places.channel_picks(index, value.stored_shape)

@@ -16,8 +16,8 @@ from cnna.importers.imported import Imported, SourceUnavailable
 from cnna.importers.sources import import_model
 from cnna.network import Network, Preprocessing
 from cnna.network.network import check_labels
-from cnna.quantize import losses, outliers, quality
-from cnna.quantize.calibrate import calibrate
+from cnna.quantize import adoption, losses, outliers, quality
+from cnna.quantize.calibrate import Calibration, calibrate
 from cnna.quantize.inputs import Samples, read_samples, size_hints
 from cnna.quantize.widths import check_widths, narrowed
 
@@ -34,7 +34,7 @@ class ExportWarning(UserWarning):
 def export(
     model: Any,
     calibration: Any = None,
-    format: str = "q2.14",
+    format: str | None = None,
     *,
     weights: str | os.PathLike[str] | None = None,
     random_weights: bool = False,
@@ -50,6 +50,8 @@ def export(
 
     `calibration` holds typical inputs: an array in the model's own layout (a list or dict of them
     for several inputs), or the path of a .npy, a .npz or a folder of images or IDX files.
+    `format` is q2.14 unless given. A model that is quantized already needs no `calibration`, and
+    has the format that suits it.
     `weights` is a Keras file with the weights for a built-in model, in place of the published ones.
     `preprocessing` is a preset's name, or a dict of `Preprocessing.for_input`'s arguments.
     `labels` are class names, or a file of them. `input_shape` settles sizes that the model leaves
@@ -58,8 +60,8 @@ def export(
     `first_core` keeps to what the first release's core runs: no zero points, and no wide results.
     The result's `provenance` reports each layer's signal-to-noise and saturation.
     """
-    fmt = Format.parse(format)
-    check_widths(fmt, weight_bits, dense_bits)
+    asked = None if format is None else Format.parse(format)
+    check_widths(asked or adoption.FULL, weight_bits, dense_bits)
     names = label_names(labels)
     hints = size_hints(input_shape, calibration)
     imported = import_model(
@@ -68,34 +70,52 @@ def export(
     if names is not None:
         check_labels(names, imported.graph)
     steps = choose_preprocessing(preprocessing, imported)
-    samples = read_samples(calibration, imported.graph.inputs, steps)
+    is_quantized = bool(imported.graph.grids)
+    ranges = adoption.input_ranges(imported.graph) if is_quantized else None
+    samples = read_samples(calibration, imported.graph.inputs, steps, ranges)
     notes = list(samples.notes)
     if names is None:
         names = imported.labels
         notes += imported.label_notes
-    if calibration is None:
+    if calibration is None and not is_quantized:
         notes.append(
             "No calibration data was given, so scales come from synthetic inputs and the "
             "network is fit for timing only. Give typical inputs with --calib."
         )
     samples.refuse_all_zero()
 
+    timing_only = (calibration is None and not is_quantized) or random_weights
     graph = narrowed(imported.graph, weight_bits, dense_bits)
-    calibrated = calibrate(graph, samples.arrays, fmt, first_core=first_core)
-    timing_only = calibration is None or random_weights
+    if is_quantized:
+        widest = max(weight_bits or 0, dense_bits or 0)
+        fmt = asked or adoption.own_format(graph, first_core, widest)
+        source: Calibration | adoption.Adoption = adoption.adopt(graph, samples, fmt, first_core)
+    else:
+        source = _calibrated(graph, samples, asked or adoption.FULL, first_core)
     provenance = checked_provenance(imported, samples, notes, timing_only=timing_only)
     del imported  # it may hold the source model too
-    net = Network(
-        calibrated.quantized(fitted=not timing_only), samples.preprocessing, names, provenance
-    )
+    if isinstance(source, adoption.Adoption):
+        notes += source.notes
+        quantized = source.quantized
+    else:
+        quantized = source.quantized(fitted=not timing_only)
+    net = Network(quantized, samples.preprocessing, names, provenance)
     measured = samples.some(_affordable(net.graph))
-    report = quality.measure(calibrated.graph, net.graph, measured.arrays)
+    report = quality.measure(source.graph, net.graph, measured.arrays)
     net.provenance["quality"] = asdict(report)
-    if not outliers.loud_samples(samples):  # or else no layer is to blame
+    if is_quantized:
+        notes += losses.against_own_rounding(report, measured, source.graph, net.graph.format)
+    elif not outliers.loud_samples(samples):  # or else no layer is to blame
         notes += losses.notes(report, measured, net.graph)
     for note in notes:
         warnings.warn(note, ExportWarning, stacklevel=2)
     return net
+
+
+def _calibrated(graph: Graph, samples: Samples, fmt: Format, first_core: bool) -> Calibration:
+    """Weights that are narrow already stay as they are, for which each map needs a single scale."""
+    packed = adoption.with_packed_weights(graph, fmt, first_core)
+    return calibrate(packed or graph, samples.arrays, fmt, not packed, first_core=first_core)
 
 
 def choose_preprocessing(
@@ -150,7 +170,7 @@ def _check_import(imported: Imported, samples: Samples, notes: list[str]) -> dic
     most = max(min(_CHECKED_SAMPLES, _CHECKED_VALUES // imported.graph.largest_tensor), 1)
     try:
         agreement = quality.check_against_source(imported, samples.some(most).arrays)
-    except SourceUnavailable as reason:
+    except (SourceUnavailable, quality.Inconclusive) as reason:
         notes.append(f"The import was not checked against {imported.framework}: {reason}.")
         return None
     return {"against": imported.framework, "snr_db": agreement}

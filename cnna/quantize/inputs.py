@@ -25,7 +25,8 @@ from cnna.network.samples import samples_by_port
 
 MAX_SAMPLES = 512
 _MAX_VALUES = 1 << 27  # of all samples together
-_SYNTHETIC_SAMPLES = 4
+_SYNTHETIC, _SYNTHETIC_SAMPLES = "synthetic", 4
+_DEVIATIONS = 8  # that a range spans
 _NAMES_LISTED = 5
 
 
@@ -45,6 +46,10 @@ class Samples:
 
     def __len__(self) -> int:
         return len(self.arrays[0])
+
+    @property
+    def are_synthetic(self) -> bool:
+        return self.source == _SYNTHETIC
 
     def refuse_all_zero(self) -> None:
         if not any(array.any() for array in self.arrays):
@@ -66,14 +71,21 @@ class Samples:
 
 
 def read_samples(
-    calibration: Any, ports: Sequence[Port], preprocessing: Preprocessing | None
+    calibration: Any,
+    ports: Sequence[Port],
+    preprocessing: Preprocessing | None,
+    ranges: Sequence[tuple[float, float] | None] | None = None,
 ) -> Samples:
-    """Of many samples this takes some, evenly spread."""
+    """Of many samples this takes some, evenly spread. Synthetic ones fill the inputs' `ranges`."""
     most = most_samples(ports)
     if calibration is None:
         count = min(_SYNTHETIC_SAMPLES, most)
         found = _synthetic(ports, preprocessing, count)
-        return Samples(found, np.arange(count), "synthetic", preprocessing)
+        if ranges and not preprocessing:
+            found = [
+                _spanning(x, *ends) if ends else x for x, ends in zip(found, ranges, strict=True)
+            ]
+        return Samples(found, np.arange(count), _SYNTHETIC, preprocessing)
     if paths := _paths(calibration):
         shapes = {port.name: port.shape for port in ports}
         read = partial(read_data, paths, shapes, preprocessing=preprocessing)
@@ -125,6 +137,10 @@ def _synthetic(
         shape = (count, *preprocessing.size, preprocessing.depth)
         return [preprocessing.normalize(generator.integers(256, size=shape))]
     return [generator.standard_normal((count, *p.shape), np.float32) for p in ports]
+
+
+def _spanning(normal: np.ndarray, low: float, high: float) -> np.ndarray:
+    return np.clip((low + high) / 2 + normal * ((high - low) / _DEVIATIONS), low, high)
 
 
 def _asked_shape(asked: Any, name: str, place: int) -> Shape | None:

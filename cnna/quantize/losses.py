@@ -8,6 +8,7 @@ import numpy as np
 
 from cnna.graph import Format, Graph
 from cnna.quantize.inputs import Samples
+from cnna.quantize.quality import least_agreement
 from cnna.report.quality import OutputQuality, Quality
 
 _FAR_BELOW_DB, _MANY_SAMPLES = 20.0, 0.25
@@ -31,6 +32,21 @@ def notes(report: Quality, samples: Samples, graph: Graph) -> list[str]:
         if made_by.get(port.tensor) != "softmax":  # whose classes only count against each other
             found += _lost_channels(output, _LOST_SHARE * expected)
     return found
+
+
+def against_own_rounding(
+    report: Quality, samples: Samples, source: Graph, fmt: Format
+) -> list[str]:
+    """For a model that is quantized already, whose answers are no surer than its own rounding."""
+    poor = [n for n, output in enumerate(report.outputs) if output.snr_db < _expected_db(fmt)]
+    least = least_agreement(source, samples.arrays) if poor else []
+    lost = [report.outputs[n] for n in poor if report.outputs[n].snr_db < least[n]]
+    return [
+        f"The output {output.name!r} agrees with the quantized model to only {output.snr_db:.1f} "
+        f"dB, and most is lost in {report.worst_layer!r}. Use more bits, with --format q2.14 and "
+        "no narrower weights, or give typical inputs with --calib."
+        for output in lost
+    ]
 
 
 def _expected_db(fmt: Format) -> float:

@@ -5,20 +5,27 @@ from __future__ import annotations
 import math
 import statistics
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from cnna.errors import CheckError
-from cnna.graph import Graph, floats, reference
+from cnna.graph import Graph, Port, floats, reference
 from cnna.graph.activation import by_channel
 from cnna.graph.pieces import Region, part_of, regions
 from cnna.importers.imported import Imported
+from cnna.quantize import emulation
 from cnna.quantize.channels import ChannelTally
 from cnna.report.quality import LayerQuality, OutputQuality, Quality
 
 _EXACT_DB = 200.0  # stands for infinity, which JSON lacks
 _MOST_POWER = 10.0  # that a sample counts with, as a multiple of the median sample's
+_MARGIN_DB = 10.0  # for chance, since an output may have few values
+_TELLING_DB = 10.0  # an agreement that no unrelated answers have
+
+
+class Inconclusive(Exception):
+    """The check can tell no wrong import from a right one."""
 
 
 def signal_to_noise(exact: np.ndarray, ours: np.ndarray) -> float:
@@ -30,24 +37,54 @@ def signal_to_noise(exact: np.ndarray, ours: np.ndarray) -> float:
 def check_against_source(imported: Imported, samples: Sequence[np.ndarray]) -> float:
     """The agreement of the worst output in dB. Raises CheckError on a mismatch."""
     assert imported.run_source is not None
-    theirs, ours = imported.run_source(samples), floats.predict(imported.graph, samples)
-    worst = _EXACT_DB
-    for port, expected, found in zip(imported.graph.outputs, theirs, ours, strict=True):
+    graph, worst = imported.graph, _EXACT_DB
+    theirs, ours = imported.run_source(samples), emulation.predict(graph, samples)
+    least = cache(partial(least_agreement, graph, samples))
+    for number, (port, expected, found) in enumerate(zip(graph.outputs, theirs, ours, strict=True)):
         if expected.size != found.size:
-            fault = "it has another size"
-        else:
-            judge = _misses if port.tensor in imported.graph.classes else _powers
-            powers = judge(expected.reshape(found.shape), found.__getitem__)
-            worst = min(worst, _levelled_decibels(powers))
-            if worst >= imported.agreement_db:
-                continue
-            fault = f"they agree to {worst:.1f} dB, and {imported.agreement_db:.0f} are needed"
-        raise CheckError(
-            f"before any quantizing, cnna's output {port.name!r} differs from "
-            f"{imported.framework}'s: {fault}. Export the model in inference mode, with a batch "
-            "of 1 as its first axis. If it is so already, please report this as a bug."
-        )
+            raise _mismatch(imported, port, "it has another size")
+        expected, needed = expected.reshape(found.shape), imported.agreement_db
+        agreement = _agreement(graph, port, expected, found)
+        worst = min(worst, agreement)
+        if agreement < needed and graph.grids:
+            needed = min(needed, least()[number])
+            agreement = _agreement(
+                graph, port, expected, _a_step_closer(graph, port, found, expected)
+            )
+            if needed <= 0 and needed <= agreement < _TELLING_DB:
+                raise Inconclusive("on these samples, rounding alone changes its answers too much")
+        if agreement < needed:
+            fault = f"they agree to {agreement:.1f} dB, and {needed:.0f} are needed"
+            raise _mismatch(imported, port, fault)
     return round(worst, 1)
+
+
+def least_agreement(graph: Graph, samples: Sequence[np.ndarray]) -> list[float]:
+    """For each output of a model that rounds its maps, what any correct runtime reaches, in dB."""
+    usual = emulation.predict(graph, samples)
+    others = (emulation.predict(graph, samples, nudge) for nudge in emulation.other_roundings())
+    found = [list(map(partial(_agreement, graph), graph.outputs, usual, other)) for other in others]
+    return [min(each) - _MARGIN_DB for each in zip(*found, strict=True)]
+
+
+def _agreement(graph: Graph, port: Port, expected: np.ndarray, found: np.ndarray) -> float:
+    judge = _misses if port.tensor in graph.classes else _powers
+    return _levelled_decibels(judge(expected, found.__getitem__))
+
+
+def _a_step_closer(graph: Graph, port: Port, found: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Runtimes take a last softmax or sigmoid from tables, which may be off by one step."""
+    grid = graph.grids.get(port.tensor)
+    step = float(grid.steps.max()) if grid else 0.0
+    return found + np.clip(np.nan_to_num(expected - found), -step, step)
+
+
+def _mismatch(imported: Imported, port: Port, fault: str) -> CheckError:
+    return CheckError(
+        f"before any quantizing, cnna's output {port.name!r} differs from "
+        f"{imported.framework}'s: {fault}. Export the model in inference mode, with a batch "
+        "of 1 as its first axis. If it is so already, please report this as a bug."
+    )
 
 
 def measure(source: Graph, graph: Graph, samples: Sequence[np.ndarray]) -> Quality:
@@ -116,6 +153,7 @@ def _side_by_side(
     last_reader = {name: layer for layer in graph.layers for name in layer.inputs}
     stored = {name: graph.tensors[name].stored(x) for name, x in real.items()}
     for name in real:
+        real[name] = emulation.on_grid(source, name, real[name])
         compare(name, real[name], stored[name])
     for layer, lowered in zip(source.layers, graph.layers, strict=True):
         name = layer.output
@@ -128,6 +166,7 @@ def _side_by_side(
             values[name] = run(values)
             for done in {n for n in layer.inputs if last_reader[n] is lowered}:
                 del values[done]
+        real[name] = emulation.on_grid(source, name, real[name])
         compare(name, real[name], stored[name])
 
 

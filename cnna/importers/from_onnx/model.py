@@ -1,28 +1,26 @@
-"""Reading an ONNX model, and running it in onnxruntime for the check."""
+"""Reading an ONNX model."""
 
 from __future__ import annotations
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import onnx
 import onnx.inliner
 from google.protobuf.message import DecodeError
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
 from cnna.errors import CnnaError
 from cnna.graph import limits
-from cnna.graph.pieces import joined, taken
 from cnna.importers.builder import build
+from cnna.importers.from_onnx import integers, qonnx, runtimes
 from cnna.importers.from_onnx.ending import ended_at
 from cnna.importers.from_onnx.shapes import FLOAT_TYPES
 from cnna.importers.from_onnx.translate import STANDARD_DOMAINS, Translator, damaged
-from cnna.importers.imported import Imported, SourceUnavailable
+from cnna.importers.imported import MALFORMED, Imported
 from cnna.importers.sizes import SizeHints, settle_shape
 
 OLDEST_OPSET = 7
@@ -58,7 +56,8 @@ def import_onnx(
     inputs = [item for item in model.graph.input if item.name not in weights]
     if not inputs:
         raise CnnaError(f"{name} has no input. Export it with an example input.")
-    types = {item.name: _element_type(model, item, name) for item in inputs}
+    codes = _input_codes(model, inputs, name)
+    types = {item.name: _element_type(model, item, name, item.name in codes) for item in inputs}
     declared = {item.name: _declared_shape(item) for item in inputs}
     batch = max((shape[0] or 1 for shape in declared.values() if shape), default=1)
     shapes = {
@@ -66,16 +65,31 @@ def import_onnx(
         for place, (key, shape) in enumerate(declared.items())
     }
     translator = Translator(model, name, opset, batch)
+    translator.codes.update(codes)
     graph = build(partial(translator.describe, inputs=shapes))
     stored_types = {*types.values(), *(tensor.data_type for tensor in model.graph.initializer)}
     scalars = {key for key, shape in declared.items() if shape == ()}
+    names = [item.name for item in model.graph.output]
+    ends = runtimes.Ends(types, scalars, batch, names, translator.codes)
+    runtime, start = _runtime(model, model if outputs else source)
     return Imported(
         graph,
         {"model": source.name if isinstance(source, Path) else model.graph.name, "opset": opset},
-        "onnxruntime",
-        partial(_run, model if outputs else source, types, scalars, batch),
+        runtime,
+        partial(runtimes.run, start, ends),
         _HALF_AGREEMENT_DB if stored_types.intersection(_HALF_TYPES) else Imported.agreement_db,
     )
+
+
+def _runtime(
+    model: onnx.ModelProto, source: runtimes.Source
+) -> tuple[str, Callable[[], runtimes.Session]]:
+    """Its name, and what starts it. Where a path serves, the model need not stay in memory."""
+    if any(node.domain in qonnx.DOMAINS for node in model.graph.node):
+        return "qonnx", partial(runtimes.in_qonnx, model)
+    if runtimes.has_integer_products(model):
+        return "onnxruntime", lambda: runtimes.in_onnxruntime(runtimes.with_unsigned_weights(model))
+    return "onnxruntime", partial(runtimes.in_onnxruntime, source)
 
 
 def _standard_opset(model: onnx.ModelProto, name: str) -> int:
@@ -106,11 +120,23 @@ def _read(path: Path) -> onnx.ModelProto:
     return model
 
 
-def _element_type(model: onnx.ModelProto, item: onnx.ValueInfoProto, name: str) -> int:
-    """Floats pass, and so do whole numbers that the model first turns into floats."""
+def _input_codes(
+    model: onnx.ModelProto, inputs: Sequence[onnx.ValueInfoProto], name: str
+) -> dict[str, integers.Code]:
+    whole = [item for item in inputs if item.type.tensor_type.elem_type in _WHOLE_TYPES]
+    try:
+        codes = {item.name: integers.input_code(model.graph, item) for item in whole}
+    except MALFORMED as error:
+        raise damaged(name, f"the scale of an input: {error}") from None
+    return {key: code for key, code in codes.items() if code}
+
+
+def _element_type(model: onnx.ModelProto, item: onnx.ValueInfoProto, name: str, coded: bool) -> int:
+    """Floats pass, and so do whole numbers that are `coded` or that are first cast to floats."""
     kind = item.type.tensor_type.elem_type
     readers = {node.op_type for node in model.graph.node if item.name in node.input}
-    if kind in FLOAT_TYPES or (kind in _WHOLE_TYPES and readers <= {"Cast", "Transpose", "Shape"}):
+    is_cast = kind in _WHOLE_TYPES and readers <= {"Cast", "Transpose", "Shape"}
+    if kind in FLOAT_TYPES or coded or is_cast:
         return kind
     raise CnnaError(
         f"the input {item.name!r} of {name} is not a tensor of floats. Export the model with "
@@ -122,47 +148,3 @@ def _declared_shape(item: onnx.ValueInfoProto) -> tuple[int | None, ...] | None:
     if not item.type.tensor_type.HasField("shape"):
         return None
     return tuple(d.dim_value if d.dim_value > 0 else None for d in item.type.tensor_type.shape.dim)
-
-
-def _run(
-    source: Path | onnx.ModelProto,
-    types: Mapping[str, int],
-    scalars: set[str],
-    batch: int,
-    samples: Sequence[np.ndarray],
-) -> list[np.ndarray]:
-    """Outputs as (samples, values). A fixed batch is filled with different samples."""
-    try:
-        import onnxruntime
-    except ImportError:
-        raise SourceUnavailable("it is not installed") from None
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.enable_cpu_mem_arena = False  # the outputs would keep all of the arena alive
-    options.add_session_config_entry("session.disable_prepacking", "1")
-    feeds: dict[str, Any] = {}
-    for (name, kind), array in zip(types.items(), samples, strict=True):
-        feeds[name] = array.astype(helper.tensor_dtype_to_np_dtype(kind), copy=False)
-        if kind not in FLOAT_TYPES and not np.array_equal(feeds[name], array):
-            raise SourceUnavailable(f"the input {name!r} takes whole numbers")
-    count, results = len(samples[0]), []
-    try:
-        model = os.fspath(source) if isinstance(source, Path) else source.SerializeToString()
-        # Its fallback would print to standard output.
-        providers = ["CPUExecutionProvider"]
-        session = onnxruntime.InferenceSession(model, options, providers, enable_fallback=False)
-        for start in range(0, count, batch):
-            chosen = np.arange(start, start + batch) % count
-            feed = {
-                k: x[start, ...] if k in scalars else taken(x, chosen) for k, x in feeds.items()
-            }
-            results.append([np.ravel(y) for y in session.run(None, feed)])
-    except Exception as error:  # its errors share no base class
-        raise SourceUnavailable(" ".join(str(error).split())[:300]) from None
-    return [_by_sample(joined(y), len(results) * batch)[:count] for y in zip(*results, strict=True)]
-
-
-def _by_sample(values: np.ndarray, count: int) -> np.ndarray:
-    """An output that has merged its samples gives none."""
-    return values.reshape(count, -1) if len(values) % count == 0 else np.empty((count, 0))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from cnna.importers.operations import Operand
 
 @dataclass(frozen=True)
 class Node:
-    """At least one input is a `Value`: nodes of constants alone are folded instead."""
+    """At least one input is a `Value`: nodes of constants alone are folded, but for quantizers."""
 
     op: str
     inputs: list[Operand | None]
@@ -56,11 +57,16 @@ class Node:
 
 Translation = Callable[[Node], "Operand | Sequence[Operand]"]
 OPERATORS: dict[str, Translation] = {}
+QUANTIZED_OPERATORS: dict[str, Translation] = {}  # these are not all standard ones
 
 
-def operator(*names: str) -> Callable[[Translation], Translation]:
+def _enter(table: dict[str, Translation], *names: str) -> Callable[[Translation], Translation]:
     def register(translation: Translation) -> Translation:
-        OPERATORS.update(dict.fromkeys(names, translation))
+        table.update(dict.fromkeys(names, translation))
         return translation
 
     return register
+
+
+operator = partial(_enter, OPERATORS)
+quantized_operator = partial(_enter, QUANTIZED_OPERATORS)

@@ -7,6 +7,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,19 @@ from onnx import helper, numpy_helper
 from cnna.errors import CnnaError
 from cnna.graph import Shape, limits
 from cnna.importers.builder import Builder, Value, refuse
-from cnna.importers.from_onnx import arithmetic, shapes
+from cnna.importers.from_onnx import arithmetic, integers, qlinear, qonnx, shapes
 from cnna.importers.from_onnx.ending import reads
-from cnna.importers.from_onnx.node import OPERATORS, Node
+from cnna.importers.from_onnx.node import OPERATORS, QUANTIZED_OPERATORS, Node
+from cnna.importers.grids import keeping_steps
 from cnna.importers.imported import MALFORMED, Unsupported
 from cnna.importers.operations import Operand
 from cnna.importers.windows import THREE_SPATIAL_AXES
 
 STANDARD_DOMAINS = ("", "ai.onnx")
-_QUANTIZED = "the model is quantized already. Export its float original, and cnna quantizes that"
+_QUANTIZED_DOMAINS = (*STANDARD_DOMAINS, qlinear.DOMAIN, *qonnx.DOMAINS)
+_DYNAMIC = (
+    "it finds its scale while it runs. Quantize the model statically, or export its float original"
+)
 _RECURRENT = "cnna runs no recurrent layers or loops. Export the convolutional part alone"
 _AFTERWARDS = "it gives indices. End the model before it, and apply it to cnna's output"
 _RANDOM = "it draws random numbers. Call model.eval() before exporting, or make them an input"
@@ -40,22 +45,34 @@ _WHY_NOT = {
     **dict.fromkeys(_DRAWING, _RANDOM),
     **dict.fromkeys(("LSTM", "GRU", "RNN", "Loop", "Scan"), _RECURRENT),
     **dict.fromkeys(("ArgMin", "TopK", "NonMaxSuppression", "NonZero"), _AFTERWARDS),
+    **dict.fromkeys(("DynamicQuantizeLinear", "DynamicQuantizeMatMul"), _DYNAMIC),
+    "FloatQuant": integers.SMALL_FLOATS,
     "If": "it branches on the data. Export each branch as a model of its own",
 }
 _UNKNOWN = "cnna has no such operator. Replace it, or end the model before it"
 
 
 class Translator:
-    """Describes one model to a builder, as often as asked."""
+    """Describes one model to a builder, as often as asked.
+
+    `codes` says what the integers of its inputs and outputs stand for, where they are quantized.
+    """
 
     def __init__(self, model: onnx.ModelProto, source: str, opset: int, batch: int) -> None:
         self._source, self._opset, self._batch = source, opset, batch
         self._graph = model.graph
         self._constants = self._initializers(model.graph)
+        self._scales: dict[str, np.ndarray] = {}  # of the constants that were dequantized
+        self.codes: dict[str, integers.Code] = {}
 
     def describe(self, builder: Builder, inputs: Mapping[str, Shape]) -> None:
         values = {name: builder.input(name, shape) for name, shape in inputs.items()}
+        for name in values.keys() & self.codes.keys():
+            values[name] = integers.coded(values[name], self.codes[name])
         for name, value in self.outputs(builder, values).items():
+            if isinstance(value, integers.Coded):
+                builder.layer_name, self.codes[name] = value.origin, value.code
+                value = self._real_output(name, value)
             if not isinstance(value, Value):
                 raise CnnaError(
                     f"the output {name!r} of {self._source} is empty or does not depend on its "
@@ -70,6 +87,12 @@ class Translator:
         if problems:
             raise refuse(self._source, problems, self._last_known(known, inputs))
         return {output.name: known[output.name] for output in self._graph.output}
+
+    def _real_output(self, name: str, value: integers.Coded) -> Value:
+        try:
+            return integers.real(value)
+        except (Unsupported, ValueError) as reason:
+            raise refuse(self._source, [(repr(name), str(reason))]) from None
 
     def _last_known(self, known: Mapping[str, Operand], inputs: Mapping[str, Value]) -> list[str]:
         """The tensors at which the translated part ends; none if an input is among them."""
@@ -120,7 +143,11 @@ class Translator:
     def _translate(
         self, node: onnx.NodeProto, inputs: list[Operand | None], read: set[str]
     ) -> dict[str, Operand]:
-        if not any(isinstance(operand, Value) for operand in inputs):
+        values = [operand for operand in inputs if isinstance(operand, Value)]
+        scales = next((self._scales[name] for name in node.input[:2] if name in self._scales), None)
+        if not values and node.op_type not in _QUANTIZERS:
+            if scales is not None:  # a Transpose, most likely
+                self._scales[node.output[0]] = scales
             return self._fold(node, inputs)
         attributes = _attributes(node)
         _check_kind(node, attributes)
@@ -129,7 +156,17 @@ class Translator:
         described = Node(
             node.op_type, inputs, attributes, len(node.output), self._opset, self._batch
         )
-        result = OPERATORS[node.op_type](described)
+        translation = QUANTIZED_OPERATORS.get(node.op_type) or OPERATORS[node.op_type]
+        if node.op_type in OPERATORS and any(isinstance(x, integers.Coded) for x in values):
+            translation = integers.on_integers
+        if not values:
+            self._scales[node.output[0]] = described.constant(1)
+        with (
+            nullcontext()
+            if scales is None or not values
+            else keeping_steps(values[0].builder, scales)
+        ):
+            result = translation(described)
         results = result if isinstance(result, Sequence) else [result]
         if read.intersection(filter(None, node.output[len(results) :])):
             raise Unsupported("its indices, mask or statistics are used. Use only its first output")
@@ -227,6 +264,7 @@ def damaged(source: str, why: str) -> CnnaError:
 
 # After a problem, these most likely work on shapes, which would have folded.
 _ON_SHAPES_ONLY = ("ConstantOfShape", "Equal", "Range", "Floor", "Ceil", "Mod", "ReduceProd", "If")
+_QUANTIZERS = ("QuantizeLinear", "DequantizeLinear", "Quant", "IntQuant", "BipolarQuant")
 _MOST_TRIPS = 16  # of a loop that is folded
 _PAIRING = ("Add", "Sub", "Mul", "Div", "Max", "Min", "Where", "Concat")
 _RESULT_SIZES: dict[str, Any] = {
@@ -267,12 +305,12 @@ def _for_one_sample(inputs: list[Operand | None], batch: int) -> list[Operand | 
 def _check_kind(node: onnx.NodeProto, attributes: Mapping[str, Any]) -> None:
     """Raise what can be told without the node's inputs, so that one message can list it all."""
     op = node.op_type
-    if "Quantize" in op or "QLinear" in op or op.endswith("Integer"):
-        raise Unsupported(_QUANTIZED)
-    if node.domain not in STANDARD_DOMAINS:
+    if op in _WHY_NOT:
+        raise Unsupported(_WHY_NOT[op])
+    if node.domain not in (_QUANTIZED_DOMAINS if op in QUANTIZED_OPERATORS else STANDARD_DOMAINS):
         raise Unsupported(f"it belongs to {node.domain}. Export with standard ONNX operators only")
-    if op not in OPERATORS:
-        raise Unsupported(_WHY_NOT.get(op, _UNKNOWN))
+    if op not in OPERATORS and op not in QUANTIZED_OPERATORS:
+        raise Unsupported(_UNKNOWN)
     rank = len(attributes.get("kernel_shape", ()))
     if rank > 2 and not (rank == 3 and op.endswith("Pool") and arithmetic.idle_axes(attributes)):
         raise Unsupported(THREE_SPATIAL_AXES)

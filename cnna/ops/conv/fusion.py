@@ -69,6 +69,7 @@ def _merge(first: Conv, second: Conv) -> Conv | None:
         inputs=(*first.inputs, *second.inputs[1:]),
         output=second.output,
         weights=scaled,
+        weight_steps=_scaled_steps(first, gain),
         bias=first.bias * gain + second.bias,
         residual_gain=(
             second.residual_gain if first.residual_gain is None else first.residual_gain * gain
@@ -76,6 +77,12 @@ def _merge(first: Conv, second: Conv) -> Conv | None:
         activation=activation,
         untrained_norm=first.untrained_norm or second.untrained_norm,
     )
+
+
+def _scaled_steps(layer: Conv, gain: np.ndarray) -> np.ndarray | None:
+    """The steps of its own weights, once those are multiplied by one gain or one for each row."""
+    steps = layer.weight_steps
+    return None if steps is None else steps * np.where(gain == 0, 1, np.abs(gain))
 
 
 def _merge_activations(first: Activation, second: Conv) -> Activation | None:
@@ -104,11 +111,14 @@ def scale_into_reader(state: Pass, layer: Layer) -> Layer | None:
         return None
     if not scale.activation.is_identity or (scale.bias.any() and any(layer.window.pads)):
         return None
+    if layer.weight_steps is not None and np.ptp(scale.weights):  # they would leave their steps
+        return None
     summed = layer.weights.sum(axis=(2, 3), dtype=np.float64, keepdims=True)
     return replace(
         layer,
         inputs=(scale.inputs[0], *layer.inputs[1:]),
         weights=layer.weights * layer.spread(scale.weights),
+        weight_steps=_scaled_steps(layer, _gain(scale)[:1]),
         bias=layer.bias + (summed * layer.spread(scale.bias)).sum(axis=(1, 2, 3)),
         untrained_norm=layer.untrained_norm or scale.untrained_norm,
     )

@@ -8,7 +8,7 @@ from cnna.graph import Graph, Shape, unused_name
 
 
 class Draft:
-    """`readers` counts the uses of each tensor, as an output too."""
+    """`readers` counts the uses of each tensor, as an output or for its grid too."""
 
     def __init__(self, graph: Graph) -> None:
         self.shapes = {name: tensor.shape for name, tensor in graph.tensors.items()}
@@ -16,6 +16,7 @@ class Draft:
         self.order = {name: place for place, name in enumerate(self.producers)}
         self.readers = Counter(name for layer in graph.layers for name in layer.inputs)
         self.readers.update(port.tensor for port in graph.outputs)
+        self.readers.update(graph.grids.keys())
         self.classes = graph.classes
 
     def new_tensor(self, wanted: str, shape: Shape) -> str:

@@ -156,17 +156,22 @@ def _shuffled(
 
 def phases_into_producer(state: Pass, layer: Layer) -> Layer | None:
     """The convolution before a pixel shuffle makes each phase's channels side by side."""
-    source = state.sole_source(layer.inputs[0])
+    grid = state.grids.get(layer.inputs[0])
+    source = state.sole_source(layer.inputs[0], keeps_grid=grid is None or not grid.by_channel)
     if not (isinstance(layer, Remap) and isinstance(source, Conv)):
         return None
     order = layer.channels.ravel()
     permutes = np.array_equal(np.sort(order), np.arange(len(source.weights)))
     if not permutes or source.groups > 1 or len(source.inputs) > 1:
         return None
-    slope = source.activation.slope
+    slope, steps = source.activation.slope, source.weight_steps
     activation = replace(source.activation, slope=None if slope is None else slope[order])
     state.layers[source.output] = replace(
-        source, weights=source.weights[order], bias=source.bias[order], activation=activation
+        source,
+        weights=source.weights[order],
+        bias=source.bias[order],
+        activation=activation,
+        weight_steps=None if steps is None else steps[order],
     )
     return replace(layer, channels=np.arange(len(order)).reshape(layer.channels.shape))
 

@@ -130,10 +130,10 @@ def test_one_message_lists_all_that_runs_nowhere():
     x = m.Resize(x, "", [1.0, 1.0, 2.0, 2.0], mode="cubic")
     x = m.MaxPool(m.Unsqueeze(m.Sin(x), [2]), kernel_shape=[2, 2, 2])
     with pytest.raises(CnnaError) as caught:
-        cnna.export(m.finish(m.ArgMin(m.QuantizeLinear(x, 0.1))))
+        cnna.export(m.finish(m.ArgMin(m.DynamicQuantizeLinear(x, outputs=3)[0])))
     heading, *lines = str(caught.value).splitlines()
     assert "6 layers" in heading
-    expected = ["'sin0' (Sin), 'sin3' (Sin)", "cubic", "three spatial", "quantized", "indices"]
+    expected = ["'sin0' (Sin), 'sin3' (Sin)", "cubic", "three spatial", "statically", "indices"]
     assert all(words in line for words, line in zip(expected, lines, strict=True))
 
 

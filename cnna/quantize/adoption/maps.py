@@ -1,0 +1,193 @@
+"""Which layer rounds each map that has a grid.
+
+An importer gives each grid to a clamp. Those that did not fuse into a convolution are settled here,
+so that few of them cost a pass over their map.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from cnna.graph import Format, Graph, Layer
+from cnna.graph.grid import Grid
+from cnna.graph.rewriting import with_layers
+from cnna.graph.scaling import Follows
+from cnna.importers.grids import only_copies
+from cnna.ops import Conv, Host
+from cnna.ops.placement.floats import host_form
+from cnna.quantize.adoption.storage import of_grid
+from cnna.quantize.lowering import fixed_point_tensors
+
+
+def settled(graph: Graph) -> Graph:
+    """An equal graph, in which as many maps have a grid as can."""
+    return _shared_with_copies(_clamps_absorbed(_float_work_on_host(graph)))
+
+
+def without_idle_clamps(graph: Graph, fmt: Format, first_core: bool) -> Graph:
+    """Converting to a format that a grid fills is a clamp already, so the host needs no other."""
+    readers, sources, layers = _readers(graph), dict[str, str](), []
+    for layer in graph.layers:
+        grid, source, ends = graph.grids.get(layer.output), layer.inputs[0], _clamp_ends(layer)
+        stored = grid and of_grid(grid, fmt, first_core)
+        if grid and stored and ends and isinstance(layer, Host) and readers[source] == 1:
+            same = graph.grids.get(source) is grid and grid.clamped(*ends).holds(grid)
+            if same and stored.fills_format:
+                sources[layer.output] = sources.get(source, source)
+                continue
+        layers.append(replace(layer, inputs=tuple(sources.get(n, n) for n in layer.inputs)))
+    outputs = [
+        replace(port, tensor=sources.get(port.tensor, port.tensor)) for port in graph.outputs
+    ]
+    return with_layers(replace(graph, outputs=tuple(outputs)), layers)
+
+
+def grid_of(graph: Graph, tensor: str) -> Grid | None:
+    """Its own, or the one that it keeps from the maps that it copies."""
+    return _Sources(graph).grid(tensor)
+
+
+def derived(graph: Graph) -> set[str]:
+    """The tensors that have a grid, or that only copy or average those which do."""
+    found = set(graph.grids)
+    for layer in graph.layers:
+        follows = isinstance(layer.scale_rule, Follows) or only_copies(layer)
+        if follows and found.issuperset(layer.inputs):
+            found.add(layer.output)
+    return found
+
+
+def unquantized(graph: Graph) -> set[str]:
+    """The maps that the core holds and that the model leaves in float."""
+    return set(fixed_point_tensors(graph)) - derived(graph)
+
+
+def mixes_steps(graph: Graph) -> bool:
+    """Whether some weights must take in the steps of their input's channels, and so change."""
+    sources = _Sources(graph)
+    layers = [layer for layer in graph.weighted_layers if graph.macs(layer)]
+    return any(len(sources.steps(layer.inputs[0])) > 1 for layer in layers)
+
+
+class _Sources:
+    """What tensors keep of the grids of those that they copy."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.grids = dict(graph.grids)
+        self.producers = {layer.output: layer for layer in graph.layers}
+
+    def grid(self, tensor: str) -> Grid | None:
+        layer = self.producers.get(tensor)
+        if tensor in self.grids or layer is None or not only_copies(layer):
+            return self.grids.get(tensor)
+        first, *others = map(self.grid, layer.inputs)
+        if first and not first.by_channel and all(grid and first.holds(grid) for grid in others):
+            return first
+        return None
+
+    def steps(self, tensor: str) -> set[float]:
+        layer = self.producers.get(tensor)
+        if tensor in self.grids:
+            return set(self.grids[tensor].steps.tolist())
+        if layer is None or not (layer.is_integer and only_copies(layer)):
+            return set()
+        return set().union(*map(self.steps, layer.inputs))
+
+
+def _float_work_on_host(graph: Graph) -> Graph:
+    """Light work between float values and a grid stays float, so that nothing rounds before it."""
+    rounded = derived(graph)
+    floats = {port.tensor for port in graph.inputs}
+    forms: dict[str, Layer] = {}
+    for layer in graph.layers:
+        has_curve = isinstance(layer, Conv) and layer.activation.curve
+        may_move = layer.is_integer and floats.issuperset(layer.inputs) and not has_curve
+        if may_move and (form := host_form(layer, graph, follows_softmax=False)):
+            forms[layer.output] = form
+        if layer.output not in rounded and (not layer.is_integer or layer.output in forms):
+            floats.add(layer.output)
+    wanted = set(graph.grids)
+    for layer in reversed(graph.layers):
+        if layer.output in wanted and layer.output in forms:
+            wanted.update(layer.inputs)
+    layers = [forms.get(it.output, it) if it.output in wanted else it for it in graph.layers]
+    return replace(graph, layers=tuple(layers))
+
+
+def _clamps_absorbed(graph: Graph) -> Graph:
+    """A layer with a rescale rounds and clamps for the clamp that follows it."""
+    readers, known = _readers(graph), _Sources(graph)
+    layers: dict[str, Layer] = {}
+    for layer in graph.layers:
+        layers[layer.output] = layer
+        if (ends := _clamp_ends(layer)) is None:
+            continue
+        source, grid = layer.inputs[0], known.grids.get(layer.output)
+        before = known.grid(source)
+        if grid is None and before and _has_values(before, ends):  # as a ReLU between two pairs
+            grid = before
+        if grid is None or (grid.by_channel and not np.allclose(ends, grid.ends)):
+            continue
+        if not grid.by_channel:
+            grid = grid.clamped(*ends)
+        same_steps = before is not None and np.array_equal(before.steps, grid.steps)
+        if before and same_steps and not grid.by_channel:
+            grid = grid.clamped(*before.ends)
+        known.grids[layer.output] = grid
+        rounds_once = source not in known.grids or known.grids[source].holds(grid)
+        if readers[source] == 1 and hasattr(layers.get(source), "rescale") and rounds_once:
+            merged = replace(layers.pop(source), output=layer.output)
+            layers[layer.output] = known.producers[layer.output] = merged
+    return with_layers(replace(graph, grids=known.grids), list(layers.values()))
+
+
+def _shared_with_copies(graph: Graph) -> Graph:
+    """A map that is only copied to a grid may as well lie on it, as a host's copy of one does."""
+    readers, rounded, known = _readers(graph), derived(graph), _Sources(graph)
+    for layer in reversed(graph.layers):
+        grid, clamps = known.grids.get(layer.output), _clamp_ends(layer) is not None
+        in_place = clamps or layer.is_maximum
+        if grid and (in_place or (only_copies(layer) and not grid.by_channel)):
+            for name in layer.inputs:
+                if readers[name] == 1 and not _is_rounded(name, known, rounded):
+                    known.grids[name] = grid
+    for layer in graph.layers:
+        if not layer.is_integer and (grid := known.grid(layer.output)):
+            known.grids[layer.output] = grid
+    return replace(graph, grids=known.grids)
+
+
+def _is_rounded(tensor: str, known: _Sources, rounded: set[str]) -> bool:
+    """An average of rounded maps is not, and a copy of them is."""
+    layer = known.producers.get(tensor)
+    return tensor in known.grids or (tensor in rounded and layer is not None and only_copies(layer))
+
+
+def _clamp_ends(layer: Layer) -> tuple[float, float] | None:
+    """The least and the greatest value that it lets through, if it does no more than clamp."""
+    if isinstance(layer, Conv) and layer.is_elementwise and not layer.activation.curve:
+        terms = {"gain": layer.weights, "bias": layer.bias, "slope": layer.activation.slope}
+        limits: Mapping[str, float] = layer.activation.limits
+    elif isinstance(layer, Host) and layer.op == "activation":
+        terms, limits = dict(layer.constants), layer.attributes
+    else:
+        return None
+    plain = np.all(terms.get("gain", 1) == 1) and not np.any(terms.get("bias", 0))
+    if len(layer.inputs) > 1 or terms.get("slope") is not None or not plain:
+        return None
+    return limits.get("low", -np.inf), limits.get("high", np.inf)
+
+
+def _has_values(grid: Grid, values: tuple[float, float]) -> bool:
+    """Whether those that lie within its ends lie on its steps."""
+    counts = np.clip(values, *grid.ends) / grid.steps[0]
+    return not grid.by_channel and np.allclose(counts, np.rint(counts), rtol=1e-6)
+
+
+def _readers(graph: Graph) -> Counter[str]:
+    names = [name for layer in graph.layers for name in layer.inputs]
+    return Counter([*names, *(port.tensor for port in graph.outputs)])

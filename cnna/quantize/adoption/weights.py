@@ -1,0 +1,131 @@
+"""Keeping a model's own integers as the weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from cnna.graph import Format, Graph, Layer, Signature, Weighted, blocks
+from cnna.graph.scaling import Follows
+from cnna.ops import Conv
+
+_BLOCK_VALUES = 1 << 18  # weights handled at a time, to stay in the cache
+_STEPS_TRIED = 17
+_PRECISE_MULTIPLIER = 256  # of a residual
+
+
+def all_quantized(graph: Graph) -> bool:
+    return all(layer.weight_steps is not None for layer in _learned(graph))
+
+
+def misfit(graph: Graph, fmt: Format) -> str | None:
+    """The first layer with more bits than the format, unless the user has asked for fewer.
+
+    A zero point may take rows past the format's ends, and that does not count.
+    """
+    for layer in _learned(graph):
+        if layer.weight_steps is not None and layer.weight_bits is None:
+            lows, highs = _counts(layer, layer.weight_steps)
+            if (bits := int((highs - lows).max()).bit_length()) > fmt.bits and fmt.bits < 16:
+                return f"the weights of {layer.name!r} have {bits} bits"
+    return None
+
+
+def fitted(graph: Graph, fmt: Format, packed: bool) -> Graph:
+    """With steps that rounding will keep. The graph's tensors have their types already."""
+
+    def fit(layer: Layer) -> Layer:
+        if not isinstance(layer, Conv):
+            return layer
+        if layer.is_elementwise:
+            return _precise_add(layer, graph.signature(layer), fmt)
+        layer = _on_steps(layer, graph.signature(layer), fmt)
+        return _with_own_bits(layer, fmt) if packed else layer
+
+    return replace(graph, layers=tuple(map(fit, graph.layers)))
+
+
+def with_packed_weights(graph: Graph, fmt: Format, first_core: bool) -> Graph | None:
+    """For a model whose maps are floats. None unless it has weights narrower than the format.
+
+    A layer that reads joined maps takes their scales into its weights, and so keeps all bits.
+    """
+    joined: set[str] = set()
+    layers, narrower = [], False
+    for layer in graph.layers:
+        mixed = layer.inputs[0] in joined
+        if isinstance(layer.scale_rule, Follows) and (mixed or len(layer.inputs) > 1):
+            joined.add(layer.output)
+        own = _with_own_bits(layer, fmt) if isinstance(layer, Conv) and not mixed else layer
+        narrower |= own is not layer
+        layers.append(layer if first_core else own)
+    return replace(graph, layers=tuple(layers)) if narrower else None
+
+
+def _with_own_bits(layer: Conv, fmt: Format) -> Conv:
+    """It says how few bits its integers need, so that the core can pack them."""
+    if layer.weight_steps is None:
+        return layer
+    lows, highs = _counts(layer, layer.weight_steps)
+    bits = max(max(int(highs.max()), -1 - int(lows.min())).bit_length() + 1, 2)
+    return replace(layer, weight_bits=bits) if bits < (layer.weight_bits or fmt.bits) else layer
+
+
+def _learned(graph: Graph) -> Iterator[Weighted]:
+    return (layer for layer in graph.weighted_layers if graph.macs(layer))
+
+
+def _counts(layer: Weighted, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest integer of each row."""
+    rows = layer.weights.reshape(len(steps), -1)
+    return np.rint(rows.min(axis=1) / steps), np.rint(rows.max(axis=1) / steps)
+
+
+def _on_steps(layer: Conv, tensors: Signature, fmt: Format) -> Conv:
+    """A row that does not fit is rounded again."""
+    if layer.weight_steps is None or np.ptp(tensors.inputs[0].steps):
+        return replace(layer, weight_steps=None)
+    steps, (low, high) = layer.weight_steps.copy(), layer.weight_range(fmt)
+    lows, highs = _counts(layer, steps)
+    weights, excess = layer.weights, np.maximum(lows / low, highs / high)
+    # Rounding clips a weight that lies one count past the end, such as -128.
+    if len(unfit := np.flatnonzero((lows < low - 1) | (highs > high + 1))):
+        rows = weights.reshape(len(steps), -1).copy()
+        for part in blocks(len(unfit), _BLOCK_VALUES // rows.shape[1]):
+            at = unfit[part]
+            steps[at], rows[at] = _least_error(rows[at], steps[at], excess[at], low, high)
+        weights = rows.reshape(weights.shape)
+    if layer.residual_gain is not None:
+        # A residual is a whole number of the sum's units, so those may have to be finer.
+        wanted = np.abs(layer.residual_gain) * tensors.inputs[1].steps / tensors.inputs[0].steps
+        if (wanted / steps < _PRECISE_MULTIPLIER).any():
+            steps /= np.maximum(np.floor(1 / np.maximum(excess, 1 / high)), 1)
+    return replace(layer, weights=weights, weight_steps=steps)
+
+
+def _least_error(
+    rows: np.ndarray, steps: np.ndarray, excess: np.ndarray, low: int, high: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """New steps, and the rows on them. The old step with clipping is among those tried."""
+
+    def rounded(tried: np.ndarray) -> np.ndarray:
+        column = tried[:, None].astype(np.float32)
+        return np.clip(np.rint(rows / column), low, high) * column
+
+    choices = steps * np.geomspace(np.maximum(excess / 4, 1), excess, _STEPS_TRIED)
+    errors = [np.square(rounded(tried) - rows).sum(axis=1) for tried in choices]
+    best = choices[np.argmin(errors, axis=0), np.arange(len(rows))]
+    return best, rounded(best)
+
+
+def _precise_add(layer: Conv, tensors: Signature, fmt: Format) -> Conv:
+    """Of the upper half of the integers, the weight that leaves the residual's nearest to whole."""
+    gains = np.abs(layer.weights.ravel()).astype(np.float64)
+    if layer.residual_gain is None or fmt.word_bits > 8 or not gains.all():
+        return layer
+    ratios = layer.residual_gain * tensors.inputs[1].steps / (gains * tensors.inputs[0].steps)
+    choices = np.arange(fmt.highest, fmt.highest // 2, -1)[:, None]
+    errors = np.abs(np.rint(choices * ratios) / choices - ratios)
+    return replace(layer, weight_steps=gains / choices[errors.argmin(axis=0), 0])
