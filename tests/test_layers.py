@@ -101,7 +101,7 @@ def test_importing_loads_no_extra(code, absent):
     loaded = subprocess.check_output(
         [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], cwd=ROOT, text=True
     ).split()
-    extras = {"onnx", "onnxruntime", "h5py", "keras", "tensorflow", "hls4ml"}
+    extras = {"onnx", "onnxruntime", "h5py", "keras", "tensorflow", "hls4ml", "ai_edge_litert"}
     extras = extras.union(*EXTRAS_ALLOWED.values())
     assert "cnna" in loaded
     assert not (extras | absent) & set(loaded)

@@ -31,7 +31,9 @@ class Exported:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a .onnx, .keras or .h5 file, or a name such as zoo:vgg16")
+    add(
+        "model", metavar="MODEL", help="a .onnx, .tflite, .keras or .h5 file, or one like zoo:vgg16"
+    )
     add("-o", "--output", metavar="NET.cnna", required=True, help="the file to write")
     add(
         "--calib",
@@ -60,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TENSOR",
         nargs="+",
         action="extend",
-        help="end the model at these ONNX tensors or Keras layers",
+        help="end the model at these ONNX or TFLite tensors, or Keras layers",
     )
     add("--labels", metavar="FILE", help="class names in the model's order: text, CSV or JSON")
 

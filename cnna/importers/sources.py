@@ -15,9 +15,10 @@ from cnna.importers.imported import Imported
 from cnna.importers.sizes import SizeHints
 from cnna.ops import place
 
-_KINDS = "Give a .onnx, .keras or .h5 file, or a built-in name such as zoo:vgg16."
+_KINDS = "Give a .onnx, .tflite, .keras or .h5 file, or a built-in name such as zoo:vgg16."
 _KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
 _HDF5_START = b"\x89HDF"
+_TFLITE_MARK = b"TFL3"  # after the first four bytes
 
 
 def import_model(
@@ -49,7 +50,7 @@ def _read(
         raise CnnaError("--weights and --random-weights exclude each other. Leave one out.")
     if (name := zoo.name_in(model)) is not None:
         if ends:
-            raise CnnaError("--outputs is for Keras and ONNX models. Leave it out, or name a file.")
+            raise CnnaError("--outputs is not for built-in models. Leave it out, or name a file.")
         if not random_weights:
             _require("h5py", "Keras files")
         path = None if weights is None else Path(weights)
@@ -66,6 +67,11 @@ def _read(
     if isinstance(model, str | os.PathLike):
         model = Path(model)
         start = _checked_start(model)
+        if model.suffix.lower() == ".tflite" or start[4:8] == _TFLITE_MARK:
+            _require("ai_edge_litert", "TFLite files")
+            from cnna.importers.from_tflite import import_tflite
+
+            return import_tflite(model, hints, ends)
         is_keras = model.suffix.lower() in _KERAS_SUFFIXES or start.startswith(_HDF5_START)
     else:
         is_keras = any(
@@ -81,7 +87,7 @@ def _read(
             raise CnnaError(f"cannot export a {type(model).__name__}. {_KINDS} See docs/export.md.")
     if is_keras:
         _require("h5py", "Keras files")
-        from cnna.importers.from_keras import import_keras
+        from cnna.importers.from_keras.model import import_keras
 
         return import_keras(model, hints, ends)
     _require("onnx", "ONNX")
@@ -119,7 +125,7 @@ def _checked_start(path: Path, mend: str = _KINDS) -> bytes:
         raise CnnaError(f"{path} is exported already. Name the model that it came from.")
     if path.name.lower().endswith(".onnx.data"):
         raise CnnaError(f"{path} holds only weights. Name {path.stem}, and keep both together.")
-    if suffix in (".pt", ".pth", ".ckpt", ".safetensors", ".tflite", ".pb"):
+    if suffix in (".pt", ".pth", ".ckpt", ".safetensors", ".pb"):
         raise CnnaError(
             f"cnna reads no {suffix} files. Convert {path} to ONNX: see docs/export.md."
         )

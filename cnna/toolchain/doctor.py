@@ -23,6 +23,7 @@ _PACKAGES = {
     "h5py": "Keras models",
     "keras": "checking Keras imports",
     "tensorflow": "checking Keras imports",
+    "ai-edge-litert": "TFLite models",
     "hls4ml": "the hls4ml backend",
     "cocotb": "cnna cosim",
     "matplotlib": "plots",

@@ -140,7 +140,7 @@ def test_names_that_are_not_there():
         cnna.export(m.finish(stem), outputs="Relu1")
     with pytest.raises(CnnaError, match=r"no layer named 'flatt'.* such as 'flat'"):
         cnna.export(sequence(), outputs="flatt")
-    with pytest.raises(CnnaError, match="is for Keras and ONNX models"):
+    with pytest.raises(CnnaError, match="is not for built-in models"):
         cnna.export("zoo:vgg16", random_weights=True, outputs="fc7")
 
 

@@ -2,8 +2,7 @@
 
 It reads configs and weights itself. Keras only checks the result, and never sees a file's config
 before `source` has cleaned it.
+
+`model` is the way in. It is not imported here, so that the TFLite importer can use `functions`
+without h5py.
 """
-
-from cnna.importers.from_keras.model import import_keras
-
-__all__ = ["import_keras"]

@@ -38,7 +38,7 @@ def _integers(x: Any) -> list[int]:
     return [int(number) for number in _constant(x).ravel()]
 
 
-def _view(x: Any, rearrange: Callable[[np.ndarray], np.ndarray]) -> Operand:
+def view(x: Any, rearrange: Callable[[np.ndarray], np.ndarray]) -> Operand:
     return x.view(rearrange) if isinstance(x, Value) else rearrange(_constant(x))
 
 
@@ -92,7 +92,7 @@ def _normalize(x: Value, axis: int = -1, order: int = 2, epsilon: float | None =
 
 def _matmul(x: Any, y: Any, transpose_a: bool = False, transpose_b: bool = False) -> Value:
     a, b = (
-        _view(part, lambda array: array.swapaxes(-1, -2)) if turned else operand(part)
+        view(part, lambda array: array.swapaxes(-1, -2)) if turned else operand(part)
         for part, turned in ((x, transpose_a), (y, transpose_b))
     )
     return ops.matmul(a, b)
@@ -111,7 +111,7 @@ def _concatenate(parts: Any, axis: Any = 0) -> Operand:
 
 
 def _expand_dims(x: Any, axis: Any) -> Operand:
-    return _view(x, lambda array: np.expand_dims(array, _integers(axis)))
+    return view(x, lambda array: np.expand_dims(array, _integers(axis)))
 
 
 def stack(parts: Sequence[Any], axis: int = 0) -> Operand:
@@ -119,15 +119,15 @@ def stack(parts: Sequence[Any], axis: int = 0) -> Operand:
 
 
 def unstack(x: Any, num: int | None = None, axis: int = 0) -> list[Operand]:
-    return [_view(x, partial(np.take, indices=i, axis=axis)) for i in range(x.shape[axis])]
+    return [view(x, partial(np.take, indices=i, axis=axis)) for i in range(x.shape[axis])]
 
 
-def _split(x: Value, indices_or_sections: Any, axis: int = 0) -> list[Value]:
-    parts = np.split(x.index, indices_or_sections, axis)
-    return [x.view(lambda _, part=part: part) for part in parts]  # type: ignore[misc]
+def _split(x: Operand, indices_or_sections: Any, axis: int = 0) -> list[Operand]:
+    parts = np.split(x.index if isinstance(x, Value) else x, indices_or_sections, axis)
+    return [view(x, lambda _, part=part: part) for part in parts]  # type: ignore[misc]
 
 
-def _split_by_size(x: Value, num_or_size_splits: Any, axis: int = 0) -> list[Value]:
+def _split_by_size(x: Value, num_or_size_splits: Any, axis: int = 0) -> list[Operand]:
     if isinstance(num_or_size_splits, int):
         return _split(x, num_or_size_splits, axis)
     sizes = np.array(_integers(num_or_size_splits))
@@ -136,7 +136,7 @@ def _split_by_size(x: Value, num_or_size_splits: Any, axis: int = 0) -> list[Val
 
 
 def _index(x: Any, key: Any) -> Operand:
-    return _view(x, lambda array: array[tuple(key) if isinstance(key, list) else key])
+    return view(x, lambda array: array[tuple(key) if isinstance(key, list) else key])
 
 
 def _slice(x: Value, begin: Any, shape: Any) -> Operand:
@@ -156,7 +156,7 @@ def _reshape(x: Any, shape: Any) -> Operand:
     sizes = _integers([-1 if size is None else size for size in shape])
     if isinstance(x, Value) and -1 not in sizes and math.prod(sizes[1:]) == x.size:
         sizes[0] = 1
-    return _view(x, lambda array: array.reshape(sizes))
+    return view(x, lambda array: array.reshape(sizes))
 
 
 def _tile(x: Value, repeats: Any) -> Value:
@@ -241,7 +241,7 @@ _COMMON: dict[str, Function] = {
     "cast": _cast,
     "stop_gradient": operand,
     "reshape": _reshape,
-    "transpose": lambda x, axes=None: _view(x, lambda array: array.transpose(axes)),
+    "transpose": lambda x, axes=None: view(x, lambda array: array.transpose(axes)),
     "expand_dims": _expand_dims,
     "squeeze": lambda x, axis=None: x.view(
         lambda index: (

@@ -1,0 +1,155 @@
+"""Walking a TFLite graph: constants are folded, and the other operators go to the builder."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from cnna.errors import CnnaError
+from cnna.graph import Shape
+from cnna.importers import operations as ops
+from cnna.importers.builder import Builder, Value, refuse
+from cnna.importers.from_tflite import arithmetic
+from cnna.importers.from_tflite.constants import FOLDS
+from cnna.importers.from_tflite.files import File, Operator, damaged
+from cnna.importers.from_tflite.node import ARITHMETIC, MOVES, Node
+from cnna.importers.from_tflite.tensors import element_type, steps_of, values_of
+from cnna.importers.imported import MALFORMED, Unsupported
+from cnna.importers.operations import Operand
+from cnna.importers.windows import THREE_SPATIAL_AXES
+
+_RECURRENT = (
+    "cnna runs no recurrent layers, loops or variables. Convert the convolutional part alone"
+)
+_AFTERWARDS = "it gives indices. End the model before it, and apply it to cnna's output"
+_WHY_NOT = {
+    kind: why
+    for why, kinds in {
+        _RECURRENT: (
+            "LSTM RNN SVDF UNIDIRECTIONAL_SEQUENCE_LSTM UNIDIRECTIONAL_SEQUENCE_RNN WHILE "
+            "BIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_RNN CALL_ONCE VAR_HANDLE "
+            "READ_VARIABLE ASSIGN_VARIABLE"
+        ),
+        _AFTERWARDS: "ARG_MIN TOPK_V2 NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 WHERE UNIQUE",
+        THREE_SPATIAL_AXES: "CONV_3D CONV_3D_TRANSPOSE",
+        "it decodes and selects boxes. End the model before it, and do that on cnna's outputs": (
+            "TFLite_Detection_PostProcess"
+        ),
+        "it draws random numbers. Make them an input": (
+            "RANDOM_UNIFORM RANDOM_STANDARD_NORMAL MULTINOMIAL"
+        ),
+        "it branches. Convert each branch as a model of its own": "IF",
+        "it is compiled for the Edge TPU. Give the file from before that": "edgetpu-custom-op",
+    }.items()
+    for kind in kinds.split()
+}
+_UNKNOWN = "cnna has no such operator. Replace it, or end the model before it"
+
+
+class Translator:
+    """Describes one model to a builder, as often as asked."""
+
+    def __init__(self, file: File, source: str, batch: int) -> None:
+        self._file, self._source, self._batch = file, source, batch
+        self._constants: dict[str, np.ndarray] = {}
+
+    def describe(self, builder: Builder, inputs: Mapping[str, Shape]) -> None:
+        known: dict[str, Operand] = {}
+        for name, shape in inputs.items():
+            builder.layer_name = name
+            known[name] = self._as_typed(name, builder.input(name, shape))
+        if problems := self._walk(builder, known):
+            raise refuse(self._source, problems, self._last_known(known))
+        for name in self._file.outputs:
+            if not isinstance(value := known.get(name), Value):
+                raise CnnaError(
+                    f"the output {name!r} of {self._source} is empty or does not depend on its "
+                    "input. Name the others with --outputs."
+                )
+            builder.output(name, value)
+
+    def _walk(self, builder: Builder, known: dict[str, Operand]) -> list[tuple[str, str]]:
+        """Add what the operators give to `known`. What follows a problem stays unknown."""
+        problems, lost = [], set[str]()
+        blocks: dict[str, Sequence[int]] = {}
+        for operator in self._file.operators:
+            # The converter joins the names of all that it has fused.
+            builder.layer_name = operator.outputs[0].split(";")[0] or operator.outputs[0]
+            label = f"{builder.layer_name!r} ({operator.kind})"
+            try:
+                if not any(operator.kind in table for table in (ARITHMETIC, MOVES, FOLDS)):
+                    raise Unsupported(_WHY_NOT.get(operator.kind, _UNKNOWN))
+                if not lost.intersection(operator.inputs):
+                    known.update(self._translate(operator, known, blocks))
+            except Unsupported as reason:
+                problems.append((label, str(reason)))
+            except (*MALFORMED, struct.error) as error:
+                if not problems:
+                    how = "again" if self._batch == 1 else "with a batch of 1"
+                    raise CnnaError(
+                        f"the operator {label} of {self._source} does not fit its inputs: {error}. "
+                        f"Check the input's size, or convert the model {how}."
+                    ) from None
+            lost.update(name for name in operator.outputs if name not in known)
+        return problems
+
+    def _last_known(self, known: Mapping[str, Operand]) -> list[str]:
+        """The tensors at which the translated part ends; none if an input is among them."""
+        lost = [operator for operator in self._file.operators if operator.outputs[0] not in known]
+        wanted = [*(name for operator in lost for name in operator.inputs), *self._file.outputs]
+        ends = [name for name in dict.fromkeys(wanted) if isinstance(known.get(name), Value)]
+        return [] if set(self._file.inputs).intersection(ends) else ends
+
+    def _translate(
+        self, operator: Operator, known: Mapping[str, Operand], blocks: dict[str, Sequence[int]]
+    ) -> dict[str, Operand]:
+        inputs = [known[n] if n in known else self._constant(n) for n in operator.inputs]
+        kind, first = operator.kind, self._file.tensors[operator.outputs[0]]
+        block = next((blocks[name] for name in operator.inputs if name in blocks), ())
+        node = Node(operator, inputs, element_type(first), self._batch, block)
+        whole = node.result_type.kind in "iu" and steps_of(first) is None
+        if kind == "CAST" and (steps := steps_of(self._file.tensors[operator.inputs[0]])):
+            inputs[0] = ops.scale(node.x, 1 / steps.scale, steps.zero_point)  # the integers
+        if kind in MOVES:
+            result = MOVES[kind](node)
+        elif kind in FOLDS and not any(isinstance(operand, Value) for operand in inputs):
+            with np.errstate(all="ignore"):
+                result = np.asarray(FOLDS[kind](node))
+                result = result.astype(node.result_type) if whole else result
+        elif kind not in ARITHMETIC:
+            raise Unsupported("cnna has it only for constants. End the model before it")
+        elif whole:
+            raise Unsupported(
+                "it computes with integers that have no scale. End the model before it"
+            )
+        else:
+            result = ARITHMETIC[kind](node)
+        result = arithmetic.fused_activation(node, result)
+        if kind == "SPACE_TO_BATCH_ND":
+            block = node.integers(1)
+        if block and kind != "BATCH_TO_SPACE_ND":
+            blocks.update(dict.fromkeys(operator.outputs, block))
+        results = result if isinstance(result, Sequence) else [result]
+        pairs = zip(operator.outputs, results, strict=True)
+        return {name: self._as_typed(name, value) for name, value in pairs}
+
+    def _constant(self, name: str) -> np.ndarray | None:
+        if name and name not in self._constants:
+            tensor = self._file.tensors[name]
+            if tensor.isVariable:
+                raise Unsupported(_RECURRENT)
+            try:
+                self._constants[name] = values_of(tensor, self._file.contents.get(name, b""))
+            except MALFORMED as error:
+                raise damaged(self._source, f"its tensor {name!r}: {error}") from None
+        return self._constants.get(name)
+
+    def _as_typed(self, name: str, x: Operand) -> Operand:
+        """The values as this tensor holds them."""
+        if not x.size:
+            return np.zeros(x.shape, np.float32)
+        if steps_of(self._file.tensors[name]) and isinstance(x, Value):
+            raise Unsupported("the model is quantized already. Convert its float original")
+        return x if isinstance(x, Value) else np.asarray(x)
