@@ -87,9 +87,7 @@ def export(
     timing_only = (calibration is None and not is_quantized) or random_weights
     graph = narrowed(imported.graph, weight_bits, dense_bits)
     if is_quantized:
-        widest = max(weight_bits or 0, dense_bits or 0)
-        fmt = asked or adoption.own_format(graph, first_core, widest)
-        source: Calibration | adoption.Adoption = adoption.adopt(graph, samples, fmt, first_core)
+        source: Calibration | adoption.Adoption = adoption.adopt(graph, samples, asked, first_core)
     else:
         source = _calibrated(graph, samples, asked or adoption.FULL, first_core)
     provenance = checked_provenance(imported, samples, notes, timing_only=timing_only)

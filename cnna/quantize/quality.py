@@ -44,17 +44,15 @@ def check_against_source(imported: Imported, samples: Sequence[np.ndarray]) -> f
         if expected.size != found.size:
             raise _mismatch(imported, port, "it has another size")
         expected, needed = expected.reshape(found.shape), imported.agreement_db
-        agreement = _agreement(graph, port, expected, found)
-        worst = min(worst, agreement)
-        if agreement < needed and graph.grids:
+        reached = agreement(graph, port, expected, found)
+        worst = min(worst, reached)
+        if reached < needed and graph.grids:
             needed = min(needed, least()[number])
-            agreement = _agreement(
-                graph, port, expected, _a_step_closer(graph, port, found, expected)
-            )
-            if needed <= 0 and needed <= agreement < _TELLING_DB:
+            reached = agreement(graph, port, expected, _a_step_closer(graph, port, found, expected))
+            if needed <= 0 and needed <= reached < _TELLING_DB:
                 raise Inconclusive("on these samples, rounding alone changes its answers too much")
-        if agreement < needed:
-            fault = f"they agree to {agreement:.1f} dB, and {needed:.0f} are needed"
+        if reached < needed:
+            fault = f"they agree to {reached:.1f} dB, and {needed:.0f} are needed"
             raise _mismatch(imported, port, fault)
     return round(worst, 1)
 
@@ -63,11 +61,12 @@ def least_agreement(graph: Graph, samples: Sequence[np.ndarray]) -> list[float]:
     """For each output of a model that rounds its maps, what any correct runtime reaches, in dB."""
     usual = emulation.predict(graph, samples)
     others = (emulation.predict(graph, samples, nudge) for nudge in emulation.other_roundings())
-    found = [list(map(partial(_agreement, graph), graph.outputs, usual, other)) for other in others]
+    found = [list(map(partial(agreement, graph), graph.outputs, usual, other)) for other in others]
     return [min(each) - _MARGIN_DB for each in zip(*found, strict=True)]
 
 
-def _agreement(graph: Graph, port: Port, expected: np.ndarray, found: np.ndarray) -> float:
+def agreement(graph: Graph, port: Port, expected: np.ndarray, found: np.ndarray) -> float:
+    """Of two versions of an output, in dB."""
     judge = _misses if port.tensor in graph.classes else _powers
     return _levelled_decibels(judge(expected, found.__getitem__))
 

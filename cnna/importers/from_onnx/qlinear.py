@@ -7,7 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from cnna.importers.builder import Value
-from cnna.importers.from_onnx.integers import Code, coded, dequantized, integer_range, spread, terms
+from cnna.importers.from_onnx.integers import (
+    Code,
+    Coded,
+    coded,
+    dequantized,
+    integer_range,
+    spread,
+    terms,
+)
 from cnna.importers.from_onnx.node import OPERATORS, Node, quantized_operator
 from cnna.importers.grids import keeping_steps
 from cnna.importers.operations import Operand
@@ -35,9 +43,12 @@ def _weighted(node: Node, op: str, scales: np.ndarray, *inputs: Operand | None) 
 
 
 def _result(node: Node, y: Value, place: int) -> Value:
-    """With the scale at this place. If no zero point follows, its type is the first input's."""
-    zero_point, first = node.constant(place + 1), node.constant(2, default=np.uint8(0))
-    ends = integer_range((first if zero_point is None else zero_point).dtype)
+    """With the scale at this place. If no zero point follows, its type is that of its input."""
+    if (zero_point := node.constant(place + 1)) is None:
+        code = [x.code for x in node.operands if isinstance(x, Coded)].pop()
+        ends = code.low, code.high
+    else:
+        ends = integer_range(zero_point.dtype)
     return coded(y, Code(*terms(node, place, y.shape, 1), *ends))
 
 

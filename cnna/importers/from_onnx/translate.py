@@ -170,10 +170,7 @@ class Translator:
         results = result if isinstance(result, Sequence) else [result]
         if read.intersection(filter(None, node.output[len(results) :])):
             raise Unsupported("its indices, mask or statistics are used. Use only its first output")
-        return {
-            name: value if value.size else np.zeros(value.shape, np.float32)
-            for name, value in zip(node.output, results, strict=False)
-        }
+        return {name: _as_operand(value) for name, value in zip(node.output, results, strict=False)}
 
     def _fold_loop(self, node: onnx.NodeProto, known: Mapping[str, Any]) -> dict[str, Operand]:
         """PyTorch writes one to find the places of a view, if the example's channels lay last."""
@@ -273,6 +270,13 @@ _RESULT_SIZES: dict[str, Any] = {
     "Tile": lambda x, repeats: x.size * math.prod(repeats.tolist()),
     "Range": lambda start, end, step: int((end.item() - start.item()) / step.item()),
 }
+
+
+def _as_operand(result: Operand) -> Operand:
+    """What is empty is a constant. NumPy gives a scalar for arithmetic on an array with no axes."""
+    if not result.size:
+        return np.zeros(result.shape, np.float32)
+    return result if isinstance(result, Value) else np.asarray(result)
 
 
 def _is_short_and_constant(loop: onnx.NodeProto, known: Mapping[str, Any]) -> bool:

@@ -88,12 +88,21 @@ def _head(graph: Graph, draft: Draft) -> dict[str, list[Layer] | None]:
         if not layer.is_integer and known.issuperset(layer.inputs):
             known.add(layer.output)
             layers.append(layer)
-    forms, host_reads = {}, set[str]()
+    forms, host_reads = {}, _before_rounding(graph)
     for layer in reversed(layers):
         form = None if layer.output in host_reads else moves.core_form(layer, draft)
         forms[layer.output] = form
         host_reads.update(() if form else layer.inputs)
     return forms
+
+
+def _before_rounding(graph: Graph) -> set[str]:
+    """What only light work parts from a grid. Among the inputs, the host keeps that in float."""
+    found = set(graph.grids)
+    for layer in reversed(graph.layers):
+        if layer.output in found and not graph.macs(layer):
+            found.update(layer.inputs)
+    return found
 
 
 def _wanted_by_core(choices: Sequence[_Choice]) -> set[str]:

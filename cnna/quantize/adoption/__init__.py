@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cnna.errors import CnnaError
-from cnna.graph import Format, Graph, Layer, Rescale
+from cnna.graph import Format, Graph, Layer, Rescale, floats
 from cnna.graph.scaling import Absorbs
 from cnna.quantize.adoption import maps, ranges, weights
 from cnna.quantize.adoption.ranges import input_ranges
@@ -15,10 +16,13 @@ from cnna.quantize.adoption.storage import Storage, of_grid
 from cnna.quantize.adoption.weights import with_packed_weights
 from cnna.quantize.inputs import Samples
 from cnna.quantize.lowering import fixed_point_tensors, lower, may_be_wide, typed
+from cnna.quantize.quality import agreement
 
-__all__ = ["FULL", "Adoption", "adopt", "input_ranges", "own_format", "with_packed_weights"]
+__all__ = ["FULL", "Adoption", "adopt", "input_ranges", "with_packed_weights"]
 
 NARROW, FULL = Format(2, 6), Format(2, 14)
+_HARMLESS_DB = 25.0  # about what rounding its maps costs a deep 8-bit network
+_COMPARED_SAMPLES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,33 +34,57 @@ class Adoption:
     notes: list[str]
 
 
-def own_format(graph: Graph, first_core: bool, weight_bits: int) -> Format:
-    """The narrow format if that loses nothing of the model, and else the full one."""
-    graph = maps.settled(graph)
-    wide = [] if first_core else may_be_wide(graph)
-    exact = not _misfit(graph, NARROW, first_core) and weights.all_quantized(graph)
-    exact = exact and maps.unquantized(graph) <= set(wide) and not maps.mixes_steps(graph)
-    return NARROW if exact and weight_bits <= NARROW.bits else FULL
-
-
-def adopt(graph: Graph, samples: Samples, fmt: Format, first_core: bool) -> Adoption:
-    """The samples matter only to the maps that the model does not round."""
-    graph = maps.settled(graph)
+def adopt(graph: Graph, samples: Samples, asked: Format | None, first_core: bool) -> Adoption:
+    """The samples give ranges only to the maps that the model does not round."""
+    graph, notes = maps.settled(graph), []
+    fmt = asked or _own_format(graph, first_core)
     if misfit := _misfit(graph, fmt, first_core):
         core = " on the first release's core" if first_core else ""
         raise CnnaError(
             f"{fmt} cannot hold this quantized model{core}: {misfit}. Leave out --format."
         )
+    if (left := _agreement_of_weights(graph, samples, fmt)) < _HARMLESS_DB:
+        loss = f"Rounding them again leaves only {left:.1f} dB of the model's answers"
+        if any(layer.weight_bits for layer in graph.weighted_layers):
+            notes.append(f"The model's weights have more bits than were asked for. {loss}.")
+        elif asked:
+            notes.append(f"With their zero points, weights do not fit {fmt}. {loss}. Use {FULL}.")
+        else:
+            notes.append(
+                f"With their zero points, weights do not fit {fmt}. {loss}, so the network has "
+                f"the format {FULL}. For an 8-bit core, give --format {fmt}."
+            )
+            fmt = FULL
     graph = maps.without_idle_clamps(graph, fmt, first_core)
     wide = [] if first_core else may_be_wide(graph)
     stored = _grid_storage(graph, fmt, first_core)
-    chosen, notes = ranges.for_the_rest(graph, samples, fmt, wide, first_core)
+    chosen, guesses = ranges.for_the_rest(graph, samples, fmt, wide, first_core)
     stored = _above_floors(graph, stored | chosen, fmt)
     types = _types(stored, fmt)
     fitted = weights.fitted(typed(graph, fmt, *types), fmt, packed=not first_core)
     quantized = lower(fitted, fmt, *types)
     layers = tuple(_clamped(layer, stored.get(layer.output)) for layer in quantized.layers)
-    return Adoption(graph, replace(quantized, layers=layers, grids={}), notes)
+    return Adoption(graph, replace(quantized, layers=layers, grids={}), notes + guesses)
+
+
+def _own_format(graph: Graph, first_core: bool) -> Format:
+    """The narrow one if the model has no more bits than that, wherever the core holds a value."""
+    wide = [] if first_core else may_be_wide(graph)
+    asked_bits = max((layer.weight_bits or 0 for layer in graph.weighted_layers), default=0)
+    if _misfit(graph, NARROW, first_core) or asked_bits > NARROW.bits or maps.mixes_steps(graph):
+        return FULL
+    return NARROW if weights.all_quantized(graph) and maps.unquantized(graph) <= set(wide) else FULL
+
+
+def _agreement_of_weights(graph: Graph, samples: Samples, fmt: Format) -> float:
+    """In dB, what is left of the answers with the weights that fit. No map is rounded for this."""
+    if (changed := weights.rounded_again(graph, fmt)) is None:
+        return math.inf
+    some = samples.some(_COMPARED_SAMPLES).arrays
+    pairs = zip(
+        graph.outputs, floats.predict(graph, some), floats.predict(changed, some), strict=True
+    )
+    return min(agreement(graph, *each) for each in pairs)
 
 
 def _grid_storage(graph: Graph, fmt: Format, first_core: bool) -> dict[str, Storage]:

@@ -13,7 +13,7 @@ from cnna.ops import Conv
 
 _BLOCK_VALUES = 1 << 18  # weights handled at a time, to stay in the cache
 _STEPS_TRIED = 17
-_PRECISE_MULTIPLIER = 256  # of a residual
+_PRECISE = 256  # as a residual's multiplier
 
 
 def all_quantized(graph: Graph) -> bool:
@@ -33,15 +33,24 @@ def misfit(graph: Graph, fmt: Format) -> str | None:
     return None
 
 
+def rounded_again(graph: Graph, fmt: Format) -> Graph | None:
+    """The graph with weights that fit their bits, or None if all do as they are."""
+    layers = tuple(_within_bits(it, fmt) if isinstance(it, Conv) else it for it in graph.layers)
+    return None if layers == graph.layers else replace(graph, layers=layers)
+
+
 def fitted(graph: Graph, fmt: Format, packed: bool) -> Graph:
     """With steps that rounding will keep. The graph's tensors have their types already."""
 
     def fit(layer: Layer) -> Layer:
         if not isinstance(layer, Conv):
             return layer
+        tensors = graph.signature(layer)
         if layer.is_elementwise:
-            return _precise_add(layer, graph.signature(layer), fmt)
-        layer = _on_steps(layer, graph.signature(layer), fmt)
+            return _precise_add(layer, tensors, fmt)
+        if np.ptp(tensors.inputs[0].steps):  # the weights must take those in
+            return replace(layer, weight_steps=None)
+        layer = _precise_residual(_within_bits(layer, fmt), tensors, fmt)
         return _with_own_bits(layer, fmt) if packed else layer
 
     return replace(graph, layers=tuple(map(fit, graph.layers)))
@@ -83,41 +92,63 @@ def _counts(layer: Weighted, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return np.rint(rows.min(axis=1) / steps), np.rint(rows.max(axis=1) / steps)
 
 
-def _on_steps(layer: Conv, tensors: Signature, fmt: Format) -> Conv:
+def _within_bits(layer: Conv, fmt: Format) -> Conv:
     """A row that does not fit is rounded again."""
-    if layer.weight_steps is None or np.ptp(tensors.inputs[0].steps):
-        return replace(layer, weight_steps=None)
+    if layer.weight_steps is None:
+        return layer
     steps, (low, high) = layer.weight_steps.copy(), layer.weight_range(fmt)
     lows, highs = _counts(layer, steps)
-    weights, excess = layer.weights, np.maximum(lows / low, highs / high)
     # Rounding clips a weight that lies one count past the end, such as -128.
-    if len(unfit := np.flatnonzero((lows < low - 1) | (highs > high + 1))):
-        rows = weights.reshape(len(steps), -1).copy()
-        for part in blocks(len(unfit), _BLOCK_VALUES // rows.shape[1]):
-            at = unfit[part]
-            steps[at], rows[at] = _least_error(rows[at], steps[at], excess[at], low, high)
-        weights = rows.reshape(weights.shape)
-    if layer.residual_gain is not None:
-        # A residual is a whole number of the sum's units, so those may have to be finer.
-        wanted = np.abs(layer.residual_gain) * tensors.inputs[1].steps / tensors.inputs[0].steps
-        if (wanted / steps < _PRECISE_MULTIPLIER).any():
-            steps /= np.maximum(np.floor(1 / np.maximum(excess, 1 / high)), 1)
-    return replace(layer, weights=weights, weight_steps=steps)
+    unfit = np.flatnonzero((lows < low - 1) | (highs > high + 1))
+    if not len(unfit):
+        return layer
+    rows, excess = (
+        layer.weights.reshape(len(steps), -1).copy(),
+        np.maximum(lows / low, highs / high),
+    )
+    taps = layer.weights[0, 0].size
+    for part in blocks(len(unfit), _BLOCK_VALUES // rows.shape[1]):
+        at = unfit[part]
+        steps[at] = _least_error_steps(rows[at], steps[at], excess[at], low, high)
+        alike = (rows[at] / steps[at, None]).reshape(-1, taps if taps > 1 else rows.shape[1])
+        rows[at] = _balanced(alike, low, high).reshape(len(at), -1) * steps[at, None]
+    return replace(layer, weights=rows.reshape(layer.weights.shape), weight_steps=steps)
 
 
-def _least_error(
+def _least_error_steps(
     rows: np.ndarray, steps: np.ndarray, excess: np.ndarray, low: int, high: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """New steps, and the rows on them. The old step with clipping is among those tried."""
-
-    def rounded(tried: np.ndarray) -> np.ndarray:
-        column = tried[:, None].astype(np.float32)
-        return np.clip(np.rint(rows / column), low, high) * column
-
+) -> np.ndarray:
+    """From steps that clip nothing down to finer ones, such as the old."""
     choices = steps * np.geomspace(np.maximum(excess / 4, 1), excess, _STEPS_TRIED)
-    errors = [np.square(rounded(tried) - rows).sum(axis=1) for tried in choices]
-    best = choices[np.argmin(errors, axis=0), np.arange(len(rows))]
-    return best, rounded(best)
+    errors = [
+        np.square(np.clip(np.rint(rows / tried), low, high) * tried - rows).sum(axis=1)
+        for tried in choices[:, :, None].astype(np.float32)
+    ]
+    return choices[np.argmin(errors, axis=0), np.arange(len(rows))]
+
+
+def _balanced(exact: np.ndarray, low: int, high: int) -> np.ndarray:
+    """Whole numbers with nearly the sum of each row, since weights side by side meet like values.
+
+    Those that lie nearest to a tie go the other way.
+    """
+    exact = np.clip(exact, low, high)
+    whole = np.rint(exact)
+    lacking = np.rint((exact - whole).sum(axis=1, keepdims=True))
+    direction = np.sign(lacking)
+    rank = np.argsort(np.argsort((whole - exact) * direction, axis=1), axis=1)
+    return whole + direction * (rank < np.abs(lacking))
+
+
+def _precise_residual(layer: Conv, tensors: Signature, fmt: Format) -> Conv:
+    """A residual is a whole number of the sum's units, so those may have to be finer."""
+    if layer.residual_gain is None or (steps := layer.weight_steps) is None:
+        return layer
+    units = steps * tensors.inputs[0].steps[0]
+    if (np.abs(layer.residual_gain) * tensors.inputs[1].steps >= _PRECISE * units).all():
+        return layer
+    largest = np.abs(_counts(layer, steps)).max(axis=0, initial=1)
+    return replace(layer, weight_steps=steps / np.maximum(layer.weight_range(fmt)[1] // largest, 1))
 
 
 def _precise_add(layer: Conv, tensors: Signature, fmt: Format) -> Conv:
