@@ -55,9 +55,8 @@ class Model:
         if isinstance(values, Tensor) or values is None:
             return -1 if values is None else values
         array = np.asarray(values)
-        array = array.astype(
-            {"float64": "float32", "int64": "int32"}.get(str(array.dtype), array.dtype)
-        )
+        if "dtype" not in kind and array.itemsize == 8:
+            array = array.astype(f"{array.dtype.kind}4")
         kind = {"dtype": array.dtype, "shape": array.shape, **kind}
         x = self.tensor(f"constant{len(self.graph.tensors)}", **kind)
         self.graph.tensors[x].buffer = len(self.model.buffers)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,23 @@ from cnna.ops.host import OPS, Host
 
 MOST_BITS = 16
 _OFF_STEP = 0.02  # what float32 may leave of a 16-bit weight that lies on a step
+
+
+@dataclass(frozen=True, eq=False)
+class Code:
+    """The integer n, from `low` to `high`, stands for (n - zero_point) * scale."""
+
+    scale: np.ndarray
+    zero_point: np.ndarray
+    low: int
+    high: int
+
+    def integers(self, real: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return np.clip(np.rint(real / self.scale) + self.zero_point, self.low, self.high)
+
+    def real(self, integers: np.ndarray) -> np.ndarray:
+        return (integers.astype(np.float32) - self.zero_point.astype(np.float32)) * self.scale
 
 
 def rounded(x: Value, steps: np.ndarray, zero_points: np.ndarray, low: int, high: int) -> Value:

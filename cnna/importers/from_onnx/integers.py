@@ -18,6 +18,7 @@ from cnna.importers import grids
 from cnna.importers import operations as ops
 from cnna.importers.builder import Value
 from cnna.importers.from_onnx.node import OPERATORS, QUANTIZED_OPERATORS, Node, quantized_operator
+from cnna.importers.grids import Code
 from cnna.importers.imported import Unsupported
 from cnna.importers.operations import Operand
 
@@ -28,23 +29,6 @@ MOVES = (
     *("Gather", "Tile", "Expand", "Concat", "DepthToSpace", "SpaceToDepth", "Pad", "Resize"),
     *("Upsample", "MaxPool", "GlobalMaxPool", "ReduceMax"),
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Code:
-    """The integer n, from `low` to `high`, stands for (n - zero_point) * scale."""
-
-    scale: np.ndarray
-    zero_point: np.ndarray
-    low: int
-    high: int
-
-    def integers(self, real: np.ndarray) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            return np.clip(np.rint(real / self.scale) + self.zero_point, self.low, self.high)
-
-    def real(self, integers: np.ndarray) -> np.ndarray:
-        return (integers.astype(np.float32) - self.zero_point.astype(np.float32)) * self.scale
 
 
 @dataclass(frozen=True, eq=False)

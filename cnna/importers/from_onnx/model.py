@@ -11,10 +11,11 @@ from pathlib import Path
 import onnx
 import onnx.inliner
 from google.protobuf.message import DecodeError
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 from cnna.errors import CnnaError
 from cnna.graph import limits
+from cnna.importers import running
 from cnna.importers.builder import build
 from cnna.importers.from_onnx import integers, qonnx, runtimes
 from cnna.importers.from_onnx.ending import ended_at
@@ -70,13 +71,14 @@ def import_onnx(
     stored_types = {*types.values(), *(tensor.data_type for tensor in model.graph.initializer)}
     scalars = {key for key, shape in declared.items() if shape == ()}
     names = [item.name for item in model.graph.output]
-    ends = runtimes.Ends(types, scalars, batch, names, translator.codes)
+    dtypes = {key: helper.tensor_dtype_to_np_dtype(kind) for key, kind in types.items()}
+    ends = running.Ends(dtypes, scalars, batch, names, translator.codes)
     runtime, start = _runtime(model, model if outputs else source)
     return Imported(
         graph,
         {"model": source.name if isinstance(source, Path) else model.graph.name, "opset": opset},
         runtime,
-        partial(runtimes.run, start, ends),
+        partial(running.run, partial(runtimes.answers, start), ends),
         _HALF_AGREEMENT_DB if stored_types.intersection(_HALF_TYPES) else Imported.agreement_db,
     )
 

@@ -4,22 +4,17 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, numpy_helper
 
-from cnna.graph.pieces import joined, taken
-from cnna.importers.from_onnx.integers import Code
-from cnna.importers.from_onnx.shapes import FLOAT_TYPES
-from cnna.importers.imported import SourceUnavailable
+from cnna.importers.running import Feed
 
 Source = Path | onnx.ModelProto
-Session = Callable[[dict[str, np.ndarray]], Sequence[np.ndarray]]
+Session = Callable[[Feed], Sequence[np.ndarray]]
 # The places of the weights and of their zero point.
 _INTEGER_PRODUCTS = {
     **dict.fromkeys(("QLinearConv", "QLinearMatMul", "QGemm"), (3, 5)),
@@ -27,45 +22,8 @@ _INTEGER_PRODUCTS = {
 }
 
 
-@dataclass(frozen=True)
-class Ends:
-    """How the model takes its inputs and gives its outputs. `codes` are by name, for integers."""
-
-    types: Mapping[str, int]
-    scalars: set[str]
-    batch: int
-    outputs: Sequence[str]
-    codes: Mapping[str, Code]
-
-
-def run(
-    start: Callable[[], Session], ends: Ends, samples: Sequence[np.ndarray]
-) -> list[np.ndarray]:
-    """Outputs as (samples, values). A fixed batch is filled with different samples."""
-    feeds: dict[str, Any] = {}
-    for (name, kind), real in zip(ends.types.items(), samples, strict=True):
-        array = ends.codes[name].integers(real) if name in ends.codes else real
-        feeds[name] = array.astype(helper.tensor_dtype_to_np_dtype(kind), copy=False)
-        if kind not in FLOAT_TYPES and not np.array_equal(feeds[name], array):
-            raise SourceUnavailable(f"the input {name!r} takes whole numbers")
-    count, batch, results = len(samples[0]), ends.batch, []
-    try:
-        session = start()
-        for first in range(0, count, batch):
-            chosen = np.arange(first, first + batch) % count
-            feed = {
-                k: x[first, ...] if k in ends.scalars else taken(x, chosen)
-                for k, x in feeds.items()
-            }
-            pairs = zip(ends.outputs, session(feed), strict=True)
-            results.append(
-                [np.ravel(ends.codes[k].real(y) if k in ends.codes else y) for k, y in pairs]
-            )
-    except ImportError:
-        raise SourceUnavailable("it is not installed") from None
-    except Exception as error:  # its errors share no base class
-        raise SourceUnavailable(" ".join(str(error).split())[:300]) from None
-    return [_by_sample(joined(y), len(results) * batch)[:count] for y in zip(*results, strict=True)]
+def answers(start: Callable[[], Session], feeds: Iterable[Feed]) -> Iterator[Sequence[np.ndarray]]:
+    return map(start(), feeds)
 
 
 def in_onnxruntime(source: Source) -> Session:
@@ -89,7 +47,7 @@ def in_qonnx(source: onnx.ModelProto) -> Session:
     from qonnx.transformation.fold_constants import FoldConstants
     from qonnx.transformation.infer_shapes import InferShapes
 
-    def answers(feed: dict[str, np.ndarray]) -> list[np.ndarray]:
+    def session(feed: Feed) -> list[np.ndarray]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of older names and opsets
             model = ModelWrapper(source, make_deepcopy=True)
@@ -100,7 +58,7 @@ def in_qonnx(source: onnx.ModelProto) -> Session:
             found = execute_onnx(model, feed)
         return [found[output.name] for output in source.graph.output]
 
-    return answers
+    return session
 
 
 def has_integer_products(model: onnx.ModelProto) -> bool:
@@ -131,8 +89,3 @@ def with_unsigned_weights(source: onnx.ModelProto) -> onnx.ModelProto:
                 node.input[place] = name = f"{node.output[0]}.unsigned.{number}.{place}"
                 model.graph.initializer.append(numpy_helper.from_array(unsigned, name))
     return model
-
-
-def _by_sample(values: np.ndarray, count: int) -> np.ndarray:
-    """An output that has merged its samples gives none."""
-    return values.reshape(count, -1) if len(values) % count == 0 else np.empty((count, 0))

@@ -17,6 +17,8 @@ from cnna.importers.imported import MALFORMED
 _MAX_ENTRIES = 1 << 16  # tensors, operators, or the operands of one
 _MAX_RANK = 8
 _MAX_NAME = 4096
+_TYPE = schema.TensorType
+_HYBRID = ("CONV_2D", "FULLY_CONNECTED")
 
 
 def names_in(enumeration: type) -> dict[int, str]:
@@ -121,6 +123,10 @@ def _parsed(content: bytes) -> File:
     )
     for name in (*inputs, *(name for operator in operators for name in operator.outputs)):
         contents.pop(name, None)
+    for operator in operators:
+        types = [tensors[name].type for name in operator.inputs[:2] if name]
+        if operator.kind in _HYBRID and types == [_TYPE.FLOAT32, _TYPE.UINT8]:
+            tensors[operator.inputs[1]].type = _TYPE.INT8  # TensorFlow 1 mislabelled these weights
     return File(codes, tensors, contents, operators, inputs, outputs)
 
 

@@ -14,12 +14,12 @@ def serve() -> None:
         interpreter = Interpreter(model_content=model)
         inputs, outputs = interpreter.get_input_details(), interpreter.get_output_details()
         for port, array in zip(inputs, turns[0], strict=True):
-            if len(port["shape"]) and tuple(port["shape"]) != array.shape:
+            if tuple(port["shape"]) != array.shape:
                 interpreter.resize_tensor_input(port["index"], array.shape)
         interpreter.allocate_tensors()
         for arrays in turns:
             for port, array in zip(inputs, arrays, strict=True):
-                interpreter.set_tensor(port["index"], array if len(port["shape"]) else array[0])
+                interpreter.set_tensor(port["index"], array)
             interpreter.invoke()
             results.append([interpreter.get_tensor(port["index"]) for port in outputs])
     except (RuntimeError, ValueError) as error:

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from cnna.errors import CnnaError
+from cnna.importers import grids, running
 from cnna.importers.builder import build
 from cnna.importers.ending import check_ends, reached
 from cnna.importers.from_tflite import files, source
 from cnna.importers.from_tflite.files import File
-from cnna.importers.from_tflite.tensors import element_type, steps_of
+from cnna.importers.from_tflite.tensors import code_of, element_type
 from cnna.importers.from_tflite.translate import Translator
 from cnna.importers.imported import MALFORMED, Imported, Unsupported
 from cnna.importers.sizes import SizeHints, settle_shape
@@ -35,7 +36,19 @@ def import_tflite(
         for place, (key, shape) in enumerate(declared.items())
     }
     graph = build(partial(Translator(file, name, batch).describe, inputs=shapes))
-    return Imported(graph, {"model": path.name}, "LiteRT", partial(source.run, file, batch))
+    ends = running.Ends(
+        {key: element_type(file.tensors[key]) for key in file.inputs},
+        {key for key, shape in declared.items() if not shape},
+        batch,
+        file.outputs,
+        {
+            key: code
+            for key in (*file.inputs, *file.outputs)
+            if (code := code_of(file.tensors[key]))
+        },
+    )
+    run = partial(running.run, partial(source.answers, file), ends)
+    return Imported(graph, {"model": path.name}, "LiteRT", run)
 
 
 def _ended_at(file: File, names: Sequence[str], source: str) -> File:
@@ -62,7 +75,10 @@ def _ended_at(file: File, names: Sequence[str], source: str) -> File:
 def _check_input(tensor: Any, key: str, name: str) -> None:
     try:
         element_type(tensor)
-        steps_of(tensor)
+        if (code := code_of(tensor)) and code.high - code.low >> grids.MOST_BITS:
+            raise Unsupported(grids.too_wide("map", (code.high - code.low).bit_length()))
+        if code and code.scale.size > 1:
+            raise Unsupported("it has several scales. Give it one")
     except Unsupported as reason:
         raise CnnaError(f"cnna cannot take the input {key!r} of {name}: {reason}.") from None
     except MALFORMED as error:

@@ -11,11 +11,12 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from cnna.graph import limits
+from cnna.importers import grids, places, resizing
 from cnna.importers import operations as ops
-from cnna.importers import places, resizing
 from cnna.importers.builder import Value
 from cnna.importers.from_keras.functions import TENSORFLOW_OPS, view
 from cnna.importers.from_tflite.node import MOVES, Node, enters
+from cnna.importers.from_tflite.tensors import rounded
 from cnna.importers.imported import Unsupported
 from cnna.importers.operations import Operand
 
@@ -71,6 +72,19 @@ def _broadcast(node: Node, x: Operand, shape: list[int]) -> Operand:
         shape[0] = 1 if len(shape) == x.ndim else shape[0]
     _check_size(node, *shape)
     return view(x, partial(np.broadcast_to, shape=shape))
+
+
+@enters(MOVES, "FAKE_QUANT")
+def _fake_quant(node: Node) -> Operand:
+    """Its range moves a little, so that zero lies on a step."""
+    bits, low = node.get("numBits"), int(node.get("narrowRange"))
+    if not 2 <= bits <= grids.MOST_BITS:
+        raise Unsupported(grids.too_wide("map", bits))
+    high = (1 << bits) - 1
+    scale = (node.get("max") - node.get("min")) / (high - low)
+    zero_point = np.clip(math.floor(low - node.get("min") / scale + 0.5), low, high)
+    code = grids.Code(np.array(scale, np.float32), np.array(zero_point), low, high)
+    return rounded(node.inputs[0], code)
 
 
 @enters(MOVES, "RESHAPE")

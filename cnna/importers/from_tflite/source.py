@@ -10,7 +10,7 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import flatbuffers
@@ -18,41 +18,17 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from cnna.importers.from_tflite.files import File
-from cnna.importers.from_tflite.tensors import element_type, steps_of, values_of
-from cnna.importers.imported import MALFORMED, SourceUnavailable
+from cnna.importers.from_tflite.tensors import code_of, element_type, values_of
+from cnna.importers.imported import SourceUnavailable
+from cnna.importers.running import Feed
 
 _PROGRAM = Path(__file__).with_name("interpreter.py")
 _SECONDS = 300
 _WIDENING = ("DEQUANTIZE", "DENSIFY")
 
 
-def run(file: File, batch: int, samples: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Real values, as (samples, values). A fixed batch is filled with different samples."""
-    arrays = []
-    for name, real in zip(file.inputs, samples, strict=True):
-        tensor = file.tensors[name]
-        steps, dtype = steps_of(tensor), element_type(tensor)
-        array = steps.integers(real) if steps else real
-        arrays.append(array.astype(dtype, copy=False))
-        if dtype.kind != "f" and not np.array_equal(arrays[-1], array):
-            raise SourceUnavailable(f"the input {name!r} takes whole numbers")
-    count = len(samples[0])
-    turns = [np.arange(start, start + batch) % count for start in range(0, count, batch)]
-    results = _interpreted(file, [[array[chosen] for array in arrays] for chosen in turns])
-    outputs = []
-    for name, parts in zip(file.outputs, zip(*results, strict=True), strict=True):
-        values, steps = np.concatenate([y.ravel() for y in parts]), steps_of(file.tensors[name])
-        values = steps.real(values) if steps else values.astype(np.float32)
-        merged = len(values) % (len(turns) * batch)  # such an output gives no samples
-        outputs.append(values[: 0 if merged else None].reshape(len(turns) * batch, -1)[:count])
-    return outputs
-
-
-def _interpreted(file: File, feeds: list[list[np.ndarray]]) -> list[list[np.ndarray]]:
-    try:
-        job = pickle.dumps((_packed(file), feeds))
-    except (*MALFORMED, flatbuffers.builder.BuilderSizeError) as error:
-        raise SourceUnavailable(f"the model cannot be handed over ({error})") from None
+def answers(file: File, feeds: Iterable[Feed]) -> list[list[np.ndarray]]:
+    job = pickle.dumps((_packed(file), [list(feed.values()) for feed in feeds]))
     start = "import runpy, sys; sys.path[:] = sys.argv[2:]; runpy.run_path(sys.argv[1])['serve']()"
     command = [sys.executable, "-c", start, os.fspath(_PROGRAM), *map(os.path.abspath, sys.path)]
     try:
@@ -60,7 +36,7 @@ def _interpreted(file: File, feeds: list[list[np.ndarray]]) -> list[list[np.ndar
     except subprocess.TimeoutExpired:
         raise SourceUnavailable(f"it took over {_SECONDS} seconds") from None
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300].rstrip(".")
+        said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2].rstrip(".")
         raise SourceUnavailable(said if done.returncode == 1 else "it crashed")
     return list(pickle.loads(done.stdout))
 
@@ -78,7 +54,7 @@ def _packed(file: File) -> bytes:
         if operator.kind not in _WIDENING
         and element_type(file.tensors[operator.outputs[0]]).kind == "f"
         for name in operator.inputs
-        if name in file.contents and steps_of(file.tensors[name])
+        if name in file.contents and code_of(file.tensors[name])
     }
     graph, model = schema.SubGraphT(), schema.ModelT()
     model.version, model.subgraphs, model.buffers = 3, [graph], [schema.BufferT()]

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from cnna.graph import limits
+from cnna.importers import grids
+from cnna.importers.builder import Value
 from cnna.importers.from_tflite.files import names_in
+from cnna.importers.grids import Code
 from cnna.importers.imported import Unsupported
+from cnna.importers.operations import Operand
 
 _TYPES = names_in(schema.TensorType)
 _STORED_AS = {
@@ -20,22 +23,6 @@ _STORED_AS = {
     "INT4": "int8",  # once it is unpacked
 }
 _MOST_SPARSE = 1 << 12  # values for each one that is stored
-
-
-@dataclass(frozen=True, eq=False)
-class Steps:
-    """The integer n stands for (n - zero_point) * scale. Both broadcast to the tensor."""
-
-    scale: np.ndarray
-    zero_point: np.ndarray
-    low: int
-    high: int
-
-    def real(self, integers: np.ndarray) -> np.ndarray:
-        return (integers.astype(np.float32) - self.zero_point.astype(np.float32)) * self.scale
-
-    def integers(self, real: np.ndarray) -> np.ndarray:
-        return np.clip(np.round(real / self.scale) + self.zero_point, self.low, self.high)
 
 
 def element_type(tensor: Any) -> np.dtype:
@@ -48,7 +35,7 @@ def element_type(tensor: Any) -> np.dtype:
     return np.dtype(_STORED_AS[name])
 
 
-def steps_of(tensor: Any) -> Steps | None:
+def code_of(tensor: Any) -> Code | None:
     """None unless the tensor's integers stand for real values."""
     given, dtype = tensor.quantization, element_type(tensor)
     if given is None or dtype.kind not in "iu":
@@ -77,7 +64,13 @@ def steps_of(tensor: Any) -> Steps | None:
         shape = [1] * len(tensor.shape)
         shape[axis] = tensor.shape[axis]
     zero_point = np.broadcast_to(zero_point, scale.shape)
-    return Steps(scale.reshape(shape), zero_point.reshape(shape), int(low), int(high))
+    return Code(scale.reshape(shape), zero_point.reshape(shape), int(low), int(high))
+
+
+def rounded(x: Operand, code: Code) -> Operand:
+    if isinstance(x, Value):
+        return grids.rounded(x, code.scale, code.zero_point, code.low, code.high)
+    return np.asarray(code.real(code.integers(x)))
 
 
 def values_of(tensor: Any, content: memoryview | bytes) -> np.ndarray:
@@ -89,9 +82,9 @@ def values_of(tensor: Any, content: memoryview | bytes) -> np.ndarray:
         values = np.stack([values << 4 >> 4, values >> 4], axis=1).ravel()[:count]
     if tensor.sparsity is not None:
         values = _densified(values, tensor.shape, tensor.sparsity)
-    values, steps = values.reshape(tensor.shape), steps_of(tensor)
-    if steps:
-        return np.asarray(steps.real(values))
+    values, code = values.reshape(tensor.shape), code_of(tensor)
+    if code:
+        return np.asarray(code.real(values))
     return values.astype(np.float32, copy=False) if values.dtype.kind == "f" else values
 
 

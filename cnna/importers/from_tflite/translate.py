@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from cnna.importers.from_tflite import arithmetic
 from cnna.importers.from_tflite.constants import FOLDS
 from cnna.importers.from_tflite.files import File, Operator, damaged
 from cnna.importers.from_tflite.node import ARITHMETIC, MOVES, Node
-from cnna.importers.from_tflite.tensors import element_type, steps_of, values_of
+from cnna.importers.from_tflite.tensors import code_of, element_type, rounded, values_of
+from cnna.importers.grids import keeping_steps
 from cnna.importers.imported import MALFORMED, Unsupported
 from cnna.importers.operations import Operand
 from cnna.importers.windows import THREE_SPATIAL_AXES
@@ -54,6 +56,8 @@ class Translator:
     def __init__(self, file: File, source: str, batch: int) -> None:
         self._file, self._source, self._batch = file, source, batch
         self._constants: dict[str, np.ndarray] = {}
+        self._scales: dict[str, np.ndarray] = {}  # of the constants that are quantized
+        self._blocks: dict[str, Sequence[int]] = {}  # as in a node
 
     def describe(self, builder: Builder, inputs: Mapping[str, Shape]) -> None:
         known: dict[str, Operand] = {}
@@ -73,7 +77,6 @@ class Translator:
     def _walk(self, builder: Builder, known: dict[str, Operand]) -> list[tuple[str, str]]:
         """Add what the operators give to `known`. What follows a problem stays unknown."""
         problems, lost = [], set[str]()
-        blocks: dict[str, Sequence[int]] = {}
         for operator in self._file.operators:
             # The converter joins the names of all that it has fused.
             builder.layer_name = operator.outputs[0].split(";")[0] or operator.outputs[0]
@@ -82,7 +85,7 @@ class Translator:
                 if not any(operator.kind in table for table in (ARITHMETIC, MOVES, FOLDS)):
                     raise Unsupported(_WHY_NOT.get(operator.kind, _UNKNOWN))
                 if not lost.intersection(operator.inputs):
-                    known.update(self._translate(operator, known, blocks))
+                    known.update(self._translate(operator, builder, known))
             except Unsupported as reason:
                 problems.append((label, str(reason)))
             except (*MALFORMED, struct.error) as error:
@@ -103,15 +106,15 @@ class Translator:
         return [] if set(self._file.inputs).intersection(ends) else ends
 
     def _translate(
-        self, operator: Operator, known: Mapping[str, Operand], blocks: dict[str, Sequence[int]]
+        self, operator: Operator, builder: Builder, known: Mapping[str, Operand]
     ) -> dict[str, Operand]:
         inputs = [known[n] if n in known else self._constant(n) for n in operator.inputs]
         kind, first = operator.kind, self._file.tensors[operator.outputs[0]]
-        block = next((blocks[name] for name in operator.inputs if name in blocks), ())
+        block = next((self._blocks[n] for n in operator.inputs if n in self._blocks), ())
         node = Node(operator, inputs, element_type(first), self._batch, block)
-        whole = node.result_type.kind in "iu" and steps_of(first) is None
-        if kind == "CAST" and (steps := steps_of(self._file.tensors[operator.inputs[0]])):
-            inputs[0] = ops.scale(node.x, 1 / steps.scale, steps.zero_point)  # the integers
+        whole = node.result_type.kind in "iu" and code_of(first) is None
+        if kind == "CAST" and (code := code_of(self._file.tensors[operator.inputs[0]])):
+            inputs[0] = ops.scale(node.x, 1 / code.scale, code.zero_point)  # the integers
         if kind in MOVES:
             result = MOVES[kind](node)
         elif kind in FOLDS and not any(isinstance(operand, Value) for operand in inputs):
@@ -125,12 +128,16 @@ class Translator:
                 "it computes with integers that have no scale. End the model before it"
             )
         else:
-            result = ARITHMETIC[kind](node)
+            scales = [self._scales[name] for name in operator.inputs[:2] if name in self._scales]
+            with keeping_steps(builder, scales[0]) if scales else nullcontext():
+                result = ARITHMETIC[kind](node)
+        if kind in MOVES and operator.inputs[0] in self._scales:  # as after a DEQUANTIZE
+            self._scales[operator.outputs[0]] = self._scales[operator.inputs[0]]
         result = arithmetic.fused_activation(node, result)
         if kind == "SPACE_TO_BATCH_ND":
             block = node.integers(1)
         if block and kind != "BATCH_TO_SPACE_ND":
-            blocks.update(dict.fromkeys(operator.outputs, block))
+            self._blocks.update(dict.fromkeys(operator.outputs, block))
         results = result if isinstance(result, Sequence) else [result]
         pairs = zip(operator.outputs, results, strict=True)
         return {name: self._as_typed(name, value) for name, value in pairs}
@@ -144,12 +151,16 @@ class Translator:
                 self._constants[name] = values_of(tensor, self._file.contents.get(name, b""))
             except MALFORMED as error:
                 raise damaged(self._source, f"its tensor {name!r}: {error}") from None
+            if code := code_of(tensor):
+                self._scales[name] = code.scale
         return self._constants.get(name)
 
     def _as_typed(self, name: str, x: Operand) -> Operand:
         """The values as this tensor holds them."""
         if not x.size:
             return np.zeros(x.shape, np.float32)
-        if steps_of(self._file.tensors[name]) and isinstance(x, Value):
-            raise Unsupported("the model is quantized already. Convert its float original")
-        return x if isinstance(x, Value) else np.asarray(x)
+        x = x if isinstance(x, Value) else np.asarray(x)
+        code = code_of(self._file.tensors[name])
+        if code and isinstance(x, np.ndarray):
+            self._scales[name] = code.scale
+        return rounded(x, code) if code else x
