@@ -79,7 +79,9 @@ def peer_outputs(case: Case) -> list[np.ndarray]:
         model.graph.input.remove(port)
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
-        quantization.quant_pre_process(model, source, skip_symbolic_shape=True)
+        onnx.save(model, source)
+        quantization.quant_pre_process(source, source, skip_symbolic_shape=True)
+        _flatten_biases(source)
         quantization.quantize_static(
             source,
             target,
@@ -88,6 +90,19 @@ def peer_outputs(case: Case) -> list[np.ndarray]:
             activation_type=quantization.QuantType.QUInt8,
         )
         return runtime_outputs(target, case.tried)
+
+
+def _flatten_biases(path: Path) -> None:
+    """With per-channel weights, `quantize_static` fails on a Gemm whose bias is a row."""
+    model = onnx.load(path)
+    biases = {
+        name for node in model.graph.node if node.op_type == "Gemm" for name in node.input[2:]
+    }
+    for tensor in model.graph.initializer:
+        if tensor.name in biases:
+            del tensor.dims[:-1]
+    del model.graph.value_info[:]
+    onnx.save(model, path)
 
 
 class _Feeds(quantization.CalibrationDataReader):

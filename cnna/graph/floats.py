@@ -15,11 +15,9 @@ def predict(graph: Graph, samples: Sequence[np.ndarray]) -> list[np.ndarray]:
     """One array for each output, from one for each input, all in the source model's layout."""
     pieces: dict[str, list[np.ndarray]] = {port.tensor: [] for port in graph.outputs}
     for feeds in chunks(graph, samples):
-        for layer, values in walk(graph, feeds):
-            values[layer.output] = run_layer(layer, values)
-            feeds.update({name: values[name] for name in pieces.keys() & values.keys()})
-        for name, done in pieces.items():
-            done.append(feeds[name])
+        for name, values in tensors(graph, feeds):
+            if name in pieces:
+                pieces[name].append(values)
     whole = {name: joined(done) for name, done in pieces.items()}
     return [port.from_tensor(whole[port.tensor]) for port in graph.outputs]
 
@@ -33,6 +31,14 @@ def chunks(graph: Graph, samples: Sequence[np.ndarray]) -> Iterator[dict[str, np
             )
             for port, array in zip(graph.inputs, samples, strict=True)
         }
+
+
+def tensors(graph: Graph, feeds: Mapping[str, np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
+    """Each tensor by name, in the order in which they are made."""
+    yield from feeds.items()
+    for layer, values in walk(graph, feeds):
+        values[layer.output] = run_layer(layer, values)
+        yield layer.output, values[layer.output]
 
 
 def walk(

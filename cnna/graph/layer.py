@@ -153,8 +153,10 @@ class Weighted(Layer):
         """The float32 result before the activation, in an array of its own."""
 
     @abstractmethod
-    def rounding_shift(self, tensors: Signature, means: np.ndarray) -> np.ndarray:
-        """What rounding the weights takes from each channel, if the input has these means."""
+    def fitted(
+        self, tensors: Signature, inputs: Sequence[np.ndarray], totals: np.ndarray
+    ) -> Weighted:
+        """The float layer whose rounding comes closest to `totals` on these integer inputs."""
 
     @abstractmethod
     def rescaled(self, inputs: Sequence[np.ndarray], own: np.ndarray) -> Weighted:

@@ -37,12 +37,12 @@ class Patches:
         values = max(self._channels * math.prod(self._window.kernel), out_channels)
         return blocks(math.prod(self._size), how_many(_COST * self._samples * values))
 
-    def at(self, positions: slice) -> Iterator[tuple[slice, np.ndarray]]:
+    def at(self, positions: slice | np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         """Blocks of flat taps, with their values as (channels, taps, positions, samples)."""
         window, (height, width) = self._window, self._window.kernel
-        outputs = np.divmod(
-            np.arange(positions.start, positions.stop, dtype=np.int64), self._size[1]
-        )
+        if isinstance(positions, slice):
+            positions = np.arange(positions.start, positions.stop, dtype=np.int64)
+        outputs = np.divmod(positions, self._size[1])
         most = how_many(_COST * self._samples * self._channels)
 
         def coordinates(axis: int, taps: slice) -> np.ndarray:

@@ -7,11 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cnna.graph import Format, Graph, Layer, Weighted
-from cnna.quantize.lowering import lower, typed
+from cnna.graph import Format, Graph, Weighted
+from cnna.graph.fixed import ZERO_POINT_BITS
+from cnna.quantize.fitting import fit
+from cnna.quantize.intervals import choose_intervals
+from cnna.quantize.lowering import lower, may_be_wide, typed
 from cnna.quantize.profiles import choose_profiles
 from cnna.quantize.scales import Scales, choose_scales, is_narrow
 from cnna.quantize.statistics import Statistics, collect
+
+_FEW_WEIGHT_BITS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,23 +25,20 @@ class Calibration:
     format: Format
     scales: Scales
     statistics: dict[str, Statistics]
+    samples: Sequence[np.ndarray]
 
     def corrected(self) -> Graph:
-        """The graph to round: in a narrow format, its biases make up for the weights' rounding."""
-        if not is_narrow(self.format):
+        """The graph to round. Where weights have few bits, it is fitted to the samples."""
+        weighted = [layer for layer in self.graph.layers if isinstance(layer, Weighted)]
+        if all((one.weight_bits or self.format.bits) > _FEW_WEIGHT_BITS for one in weighted):
             return self.graph
-        signature = typed(self.graph, self.format, self.scales.own).signature
-
-        def correct(layer: Layer) -> Layer:
-            if not isinstance(layer, Weighted):
-                return layer
-            shift = layer.rounding_shift(signature(layer), self.statistics[layer.inputs[0]].means)
-            return replace(layer, bias=layer.bias + shift)
-
-        return replace(self.graph, layers=tuple(map(correct, self.graph.layers)))
+        scales = self.scales
+        graph = typed(self.graph, self.format, scales.own, scales.zero_points, scales.wide)
+        return replace(self.graph, layers=fit(graph, self.samples))
 
     def quantized(self, fitted: bool = True) -> Graph:
-        return lower(self.corrected() if fitted else self.graph, self.format, self.scales.own)
+        graph, scales = self.corrected() if fitted else self.graph, self.scales
+        return lower(graph, self.format, scales.own, scales.zero_points, scales.wide)
 
 
 def calibrate(
@@ -46,12 +48,21 @@ def calibrate(
     by_channel: bool = True,
     first_core: bool = False,
 ) -> Calibration:
-    """`samples` has one array for each input, in the source model's layout."""
+    """`samples` has one array for each input, in the source model's layout.
+
+    For the `first_core` there are no zero points and no wide tensors.
+    """
     statistics = collect(graph, samples, histograms=is_narrow(fmt) and not by_channel)
+    intervals, wide = None, list[str]()
+    if by_channel and fmt.bits <= ZERO_POINT_BITS and not first_core:
+        wide = may_be_wide(graph)
+        intervals = choose_intervals(graph, samples, statistics, fmt, wide)
     if by_channel:
-        profiles = choose_profiles(graph, statistics, fmt)
-        if is_narrow(fmt):
+        symmetric = fmt if intervals is None else fmt.wide
+        profiles = choose_profiles(graph, statistics, symmetric)
+        if is_narrow(symmetric):
             statistics = collect(graph, samples, histograms=True, profiles=profiles)
         else:
             statistics = {n: replace(seen, profile=profiles[n]) for n, seen in statistics.items()}
-    return Calibration(graph, fmt, choose_scales(graph, statistics, fmt), statistics)
+    scales = choose_scales(graph, statistics, fmt, intervals, wide)
+    return Calibration(graph, fmt, scales, statistics, samples)

@@ -25,11 +25,10 @@ _FINEST = 2.0**-40
 def choose_profiles(
     graph: Graph, statistics: Mapping[str, Statistics], fmt: Format
 ) -> dict[str, np.ndarray]:
-    importances = _importances(graph, statistics)
+    importances = importances_of(graph, statistics)
     margin = _NARROW_MARGIN if is_narrow(fmt) else _WIDE_MARGIN
     rules = {layer.output: layer.scale_rule for layer in graph.layers}
     sources = {layer.output: layer.inputs for layer in graph.layers}
-    woven = {sources[name]: rule for name, rule in rules.items() if isinstance(rule, Follows)}
     ranges: dict[str, np.ndarray] = {}
     for name, seen in statistics.items():
         rule, peak = rules.get(name), float(seen.peaks.max()) or 1.0
@@ -45,16 +44,21 @@ def choose_profiles(
             profile = np.where(needs * _UNLIKE_INPUTS <= 1, 2 ** np.ceil(np.log2(profile)), 1)
         elif isinstance(rule, Absorbs) and not rule.by_channel:
             profile[:] = 1
-        if reader := woven.get((name,)):  # channels that become one need one scale
-            together = reader.sources(len(profile))
-            np.maximum.at(
-                profile, together, profile[together].max(axis=0)[None].repeat(len(together), 0)
-            )
+        level_woven(graph, name, profile)
         ranges[name] = profile * peak
     return {name: values / values.max() for name, values in ranges.items()}
 
 
-def _importances(graph: Graph, statistics: Mapping[str, Statistics]) -> dict[str, np.ndarray]:
+def level_woven(graph: Graph, name: str, values: np.ndarray) -> None:
+    """Channels that become one, as in a pixel shuffle, all get the largest of their `values`."""
+    for layer in graph.layers:
+        if layer.inputs == (name,) and isinstance(rule := layer.scale_rule, Follows):
+            together = rule.sources(len(values))
+            largest = np.broadcast_to(values[together].max(axis=0), together.shape)
+            np.maximum.at(values, together, largest)
+
+
+def importances_of(graph: Graph, statistics: Mapping[str, Statistics]) -> dict[str, np.ndarray]:
     """For each channel, the most that its swing moves a later channel, as a share of that one's."""
     found = {name: np.zeros(len(seen.peaks)) for name, seen in statistics.items()}
     for name in found.keys() & {port.tensor for port in graph.outputs}:

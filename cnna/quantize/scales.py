@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -27,6 +27,7 @@ class Scales:
     """By tensor, with an entry for each channel. Those that a layer only copies are left out.
 
     A few tensors have `floors`, below which their layer's integers would not hold its terms.
+    A tensor without `zero_points` has 0, and the `wide` ones have 16 bits.
     """
 
     own: dict[str, np.ndarray]
@@ -35,28 +36,47 @@ class Scales:
     wide: frozenset[str] = frozenset()
 
 
-def choose_scales(graph: Graph, statistics: Mapping[str, Statistics], fmt: Format) -> Scales:
+def choose_scales(
+    graph: Graph,
+    statistics: Mapping[str, Statistics],
+    fmt: Format,
+    intervals: Mapping[str, np.ndarray] | None = None,
+    wide: Collection[str] = (),
+) -> Scales:
+    """A tensor's integers cover its interval, or without one a range either side of zero."""
     producers = {layer.output: layer for layer in graph.layers}
-    chosen, everything = Scales({}, {}), dict[str, np.ndarray]()
-    unit = fmt.step(1.0)
+    chosen, steps = Scales({}, {}, {}, frozenset(wide)), dict[str, np.ndarray]()
+    intervals, levels = dict(intervals or {}), fmt.highest - fmt.lowest
     for name, seen in statistics.items():
-        layer = producers.get(name)
-        rule = layer.scale_rule if layer else Real(math.inf)
+        layer, own_format = producers.get(name), fmt.wide if name in wide else fmt
+        rule, unit = layer.scale_rule if layer else Real(math.inf), own_format.step(1.0)
         if not isinstance(rule, Absorbs | Follows | Real):
             raise TypeError(f"the layer that makes {name!r} has {rule} as its rule for scales")
-        sources = (
-            [everything[source] for source in layer.inputs] if layer and layer.is_integer else []
-        )
+        sources = layer.inputs if layer and layer.is_integer else ()
         if isinstance(rule, Follows) and rule.copies:
-            everything[name] = rule.largest(sources)
-            continue
-        ranges = widest_range(seen, layer is None, fmt) * seen.profile
-        scales = np.minimum(ranges, rule.bound or ranges) * ((1 << fmt.fraction_bits) / fmt.highest)
+            steps[name] = rule.largest([steps[source] for source in sources])
+            if not intervals:
+                continue
+            joined = np.concatenate([intervals[source] for source in sources], axis=1)
+            drawn = joined[:, rule.sources(joined.shape[1])]
+            intervals[name] = drawn.max(axis=1)
+            if not np.ptp(drawn, axis=1).any():  # or else no one source covers the others
+                continue
+        if name in intervals:
+            scales = intervals[name].sum(axis=0) / levels / unit
+        else:
+            ranges = widest_range(seen, layer is None, own_format) * seen.profile
+            whole = (1 << own_format.fraction_bits) / own_format.highest
+            scales = np.minimum(ranges, rule.bound or ranges) * whole
         if isinstance(rule, Absorbs) and rule.least_steps:
-            steps = [source * unit for source in sources]
-            chosen.floors[name] = rule.least_steps(steps, seen.totals * _STRAY, fmt) / unit
+            least = rule.least_steps([steps[one] for one in sources], seen.totals * _STRAY, fmt)
+            chosen.floors[name] = least / unit
             scales = np.maximum(scales, chosen.floors[name])
-        chosen.own[name] = everything[name] = scales
+        chosen.own[name], steps[name] = scales, scales * unit
+        if name in intervals:
+            below = np.round(intervals[name][0] / steps[name])
+            chosen.zero_points[name] = below.astype(np.int64) + fmt.lowest
+            intervals[name] = np.array([below, levels - below]) * steps[name]
     return chosen
 
 

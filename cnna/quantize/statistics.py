@@ -29,21 +29,28 @@ BIN_CENTRES = (
 class Statistics:
     """One tensor's. The arrays have one entry for each channel, except for the histogram."""
 
-    peaks: np.ndarray  # the largest magnitude
-    swings: np.ndarray  # the same without bias and activation: what a dead channel could do
+    ends: np.ndarray  # two rows: the least value and the greatest
+    runners_up: np.ndarray  # the same without the sample that gave each
+    swings: (
+        np.ndarray
+    )  # the largest magnitude without bias and activation: what a dead one could do
     totals: np.ndarray  # the same with the bias
-    sums: np.ndarray
     count: int  # values in each channel
     histogram: np.ndarray  # of magnitudes over `profile`, by BIN_CENTRES; only if asked for
     profile: np.ndarray
 
     @property
-    def reaches(self) -> np.ndarray:
-        return np.maximum(self.peaks, self.swings)
+    def peaks(self) -> np.ndarray:
+        return np.abs(self.ends).max(axis=0)
 
     @property
-    def means(self) -> np.ndarray:
-        return self.sums / self.count
+    def spans(self) -> np.ndarray:
+        """From end to end, with zero between them."""
+        return np.maximum(self.ends[1], 0) - np.minimum(self.ends[0], 0)
+
+    @property
+    def reaches(self) -> np.ndarray:
+        return np.maximum(self.peaks, self.swings)
 
 
 def collect(
@@ -55,10 +62,11 @@ def collect(
     """The statistics of every tensor that needs a scale, in the order in which they are made."""
     found = {}
     for name in fixed_point_tensors(graph):
-        peaks, swings, totals, sums = np.zeros((4, graph.shape(name)[0]))
+        swings, totals = np.zeros((2, graph.shape(name)[0]))
         histogram = np.zeros(_BINS if histograms else 0)
-        profile = profiles[name] if profiles else np.ones(len(peaks))
-        found[name] = Statistics(peaks, swings, totals, sums, 0, histogram, profile)
+        profile = profiles[name] if profiles else np.ones(len(swings))
+        ends = np.full((2, len(swings)), [[np.inf], [-np.inf]])
+        found[name] = Statistics(ends, ends, swings, totals, 0, histogram, profile)
     done = 0
     with Progress("calibrating", len(samples[0]), "samples") as progress:
         for feeds in floats.chunks(graph, samples):
@@ -103,8 +111,9 @@ def _record_swings(
 
 
 def _record(seen: Statistics, y: np.ndarray) -> None:
-    seen.peaks = np.maximum(seen.peaks, np.abs(_ends(y)).max(axis=0))
-    seen.sums += y.sum(axis=_ALL_BUT_CHANNELS, dtype=np.float64)
+    lows = np.sort([seen.ends[0], seen.runners_up[0], *y.min(axis=(2, 3))], axis=0)
+    highs = np.sort([seen.ends[1], seen.runners_up[1], *y.max(axis=(2, 3))], axis=0)
+    seen.ends, seen.runners_up = np.array([lows[0], highs[-1]]), np.array([lows[1], highs[-2]])
     seen.count += y[:, 0].size
     for region in regions(y.shape) if len(seen.histogram) else ():
         magnitudes = np.abs(y[region], order="C")

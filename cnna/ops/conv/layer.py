@@ -18,7 +18,7 @@ from cnna.graph.pieces import part_of, regions
 from cnna.graph.rounding import least_curve_steps
 from cnna.graph.scaling import Absorbs
 from cnna.graph.stored import ARRAY, OPTIONAL, PLAIN, RESCALE, WINDOW
-from cnna.ops.conv import exact, floats, rounding
+from cnna.ops.conv import exact, fitting, floats, rounding
 from cnna.ops.conv.elementwise import ELEMENTWISE_OPS
 
 # Other ops borrow the multipliers without being multiply-accumulates of the model.
@@ -102,8 +102,8 @@ class Conv(Weighted):
         head = (self.name, self.op, self.inputs, self.output)
         return Conv(*head, weights, self.window, self.groups, rescale, weight_bits=self.weight_bits)
 
-    def rounding_shift(self, tensors: Signature, means: np.ndarray) -> np.ndarray:
-        return rounding.shift(self, tensors, means)
+    def fitted(self, tensors: Signature, inputs: Sequence[np.ndarray], totals: np.ndarray) -> Conv:
+        return fitting.fitted(self, tensors, inputs, totals)
 
     def check(self, tensors: Signature) -> None:
         shapes, fmt, require = tensors.input_shapes, tensors.format, checks.require

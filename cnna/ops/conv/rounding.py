@@ -38,14 +38,9 @@ def integers(layer: Conv, tensors: Signature, plain: bool) -> tuple[np.ndarray, 
     return weights, rescale_for(units, tensors.output, layer.activation, bias, residual)
 
 
-def shift(layer: Conv, tensors: Signature, means: np.ndarray) -> np.ndarray:
-    """What rounding the weights takes from each channel, if the input has these means."""
-    layer, step = _for_one_step(layer, tensors.inputs[0])
-    steps = _sum_units(layer, step, tensors) / step
-    weights = _integer_weights(layer, steps, tensors.format)
-    real, whole = (w.sum(axis=(2, 3), dtype=np.float64) for w in (layer.weights, weights))
-    seen = layer.spread(means * step / tensors.inputs[0].steps)[:, :, 0, 0]
-    return ((real - whole * steps[:, None]) * seen).sum(axis=1)
+def sum_units(layer: Conv, tensors: Signature) -> np.ndarray:
+    """What 1 in each channel's accumulator is worth."""
+    return _sum_units(*_for_one_step(layer, tensors.inputs[0]), tensors)
 
 
 def _for_one_step(layer: Conv, source: Tensor) -> tuple[Conv, float]:

@@ -1,0 +1,103 @@
+"""The interval that each channel's integers cover, in a format with zero points.
+
+An interval is two rows: how far each channel reaches below zero, and how far above.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from cnna.graph import Format, Graph
+from cnna.graph.scaling import Absorbs, copies
+from cnna.quantize.margins import choose_margins
+from cnna.quantize.profiles import importances_of, level_woven
+from cnna.quantize.statistics import Statistics
+
+# Least margins, since few samples and few values cannot show how far the next ones will stray.
+_OVER_SAMPLES, _OVER_ROOT_OF_VALUES = 0.5, 3
+_WAKING = 0.5  # the share of its swing that a silent channel may yet give
+_FINEST = 2.0**-40
+
+
+def choose_intervals(
+    graph: Graph,
+    samples: Sequence[np.ndarray],
+    statistics: Mapping[str, Statistics],
+    fmt: Format,
+    wide: Collection[str],
+) -> dict[str, np.ndarray]:
+    """For each tensor that is neither `wide` nor a copy."""
+    rules = {one.output: one.scale_rule for one in graph.layers}
+    importances = {
+        name: found * statistics[name].spans / np.maximum(statistics[name].reaches, 1e-300)
+        for name, found in importances_of(graph, statistics).items()
+        if name not in wide and not (name in rules and copies(rules[name]))
+    }
+    margins = choose_margins(graph, samples, statistics, importances, fmt)
+    given = {port.tensor: array for port, array in zip(graph.inputs, samples, strict=True)}
+    intervals = {}
+    for name, importance in importances.items():
+        seen, rule = statistics[name], rules.get(name)
+        if rule is None:
+            intervals[name] = _for_input(seen, given[name], margins[name], importance, fmt)
+        else:
+            intervals[name] = _for_map(seen, len(samples[0]), margins[name], importance, rule.bound)
+        if isinstance(rule, Absorbs) and not rule.by_channel:
+            intervals[name][:] = intervals[name].max(axis=1, keepdims=True)
+        for side in intervals[name]:
+            level_woven(graph, name, side)
+    return intervals
+
+
+def _for_input(
+    seen: Statistics, samples: np.ndarray, margins: np.ndarray, importance: np.ndarray, fmt: Format
+) -> np.ndarray:
+    """Whole numbers that fit, such as raw pixels, stay exact."""
+    if all(np.array_equal(sample, np.round(sample)) for sample in samples):
+        levels = fmt.highest - fmt.lowest
+        for below in (0, -fmt.lowest):
+            if -below <= seen.ends.min() and levels / 2 < seen.ends.max() + below <= levels:
+                return np.full(seen.ends.shape, [[below], [levels - below]], float)
+    margins = np.maximum(margins, 0)
+    limits = _extents(seen).max(axis=1) * (1 + margins)
+    return _balanced(_extents(seen) + margins[:, None] * seen.spans, limits, importance, seen)
+
+
+def _for_map(
+    seen: Statistics, samples: int, margins: np.ndarray, importance: np.ndarray, bound: float
+) -> np.ndarray:
+    def at_least(values: int) -> np.ndarray:
+        return np.maximum(margins, _OVER_SAMPLES / samples + _OVER_ROOT_OF_VALUES / values**0.5)
+
+    interval = _extents(seen) + at_least(seen.count)[:, None] * seen.spans
+    interval[1] = np.maximum(interval[1], seen.swings * _WAKING)
+    limits = _extents(seen).max(axis=1) * (1 + at_least(seen.count * len(seen.spans)))
+    if not limits.any():
+        limits[1] = seen.swings.max() or 1
+    return _balanced(interval, np.minimum(limits, bound or math.inf), importance, seen)
+
+
+def _extents(seen: Statistics) -> np.ndarray:
+    return np.maximum(seen.ends * [[-1], [1]], 0)
+
+
+def _balanced(
+    interval: np.ndarray, limits: np.ndarray, importance: np.ndarray, seen: Statistics
+) -> np.ndarray:
+    """A channel that matters little is widened, to leave its readers' weights some bits.
+
+    No channel goes past the `limits`, which are the whole tensor's.
+    """
+    interval = np.minimum(interval, limits[:, None])
+    widths = interval.sum(axis=0)
+    widest = widths.max() or limits.sum() or 1.0
+    with np.errstate(all="ignore"):
+        effects = importance * widths / seen.spans
+        wanted = widths * np.sqrt(np.nanmax(effects, initial=0) / effects)
+        wanted = np.where(wanted > 0, np.clip(wanted, widest * _FINEST, widest), widest)
+        share_below = np.where(widths > 0, interval[0] / widths, 0.5)
+    below = np.minimum(np.maximum(wanted * share_below, wanted - limits[1]), limits[0])
+    return np.array([below, wanted - below])
