@@ -14,17 +14,21 @@ void fill_activations(Queue<Load>& loads, Stream<typename S::MapBeat>& beats,
     const Load& load = order.work;
     WriteLock<typename S::ActivationSlot> lock(slots);
     typename S::ActivationSlot& slot = lock;
-    Nest<4> nest{{S::kWordBeats - 1, load.columns_m1, load.rows_m1, load.planes_m1}};
+    Nest<1> parts{{S::kWordBeats - 1}};
+    Nest<3> box{{load.columns_m1, load.rows_m1, load.planes_m1}};
     typename S::Word word = {};
     HLS_PRAGMA(array_partition variable=word.lane complete)
     uint16_t index = 0;
-    for (int advanced = 0; advanced < 4;) {
+    for (bool full = false; !full;) {
       HLS_PRAGMA(pipeline II=1)
       const typename S::MapBeat beat = beats.read();
-      const int first = nest.at[0] * S::kMapLanes;
+      const int first = parts.at[0] * S::kMapLanes;
       for (int l = 0; l < S::kMapLanes; ++l) word.lane[first + l] = beat.lane[l];
-      advanced = nest.step();
-      if (advanced > 0) slot[within<S::kSlotWords>(index++)] = pack(word);
+      if (parts.step() == 1) {
+        const bool is_pad_word = load.pad_words && index <= load.planes_m1;
+        if (!is_pad_word) full = box.step() == 3;
+        slot[within<S::kSlotWords>(index++)] = pack(word);
+      }
       next_cycle();
     }
   }
@@ -43,7 +47,8 @@ void scan(const Compute& c, const typename S::ActivationSlot& slot, uint8_t& age
                                   c.plane_step, c.group_step});
   Stride<kLevels> x(c.x, {c.stride_x, 0, c.dilation_x, 0, 0, 0});
   Stride<kLevels> y(c.y, {0, c.stride_y, 0, c.dilation_y, 0, 0});
-  const auto padding = S::Word::all(c.maximum ? -(1 << (S::kWordBits - 1)) : 0);
+  Stride<kLevels> plane(0, {0, 0, 0, 0, 1, c.diagonal});
+  const auto padding = S::Word::all(c.maximum ? -(1 << (S::kWordBits - 1)) : c.pad_value);
   uint16_t accumulator = 0, group = 0;
   bool starts_block = true, first_block = true, first_in_group = true;
 
@@ -63,13 +68,16 @@ void scan(const Compute& c, const typename S::ActivationSlot& slot, uint8_t& age
         HLS_PRAGMA(unroll)
         pixel.words[p] = padding;
         if (advanced > kRow) continue;  // the block has ended, and this pixel is spare
-        if (x.value() < c.width && y.value() < c.height) {
-          pixel.words[p] = unpack<typename S::Word>(slot[within<S::kSlotWords>(index.value())]);
+        const bool inside = x.value() < c.width && y.value() < c.height;
+        if (inside || c.pad_words) {
+          const uint16_t place = inside ? index.value() : plane.value();
+          pixel.words[p] = unpack<typename S::Word>(slot[within<S::kSlotWords>(place)]);
         }
         advanced = nest.step();
         index.step(advanced);
         x.step(advanced);
         y.step(advanced);
+        plane.step(advanced);
       }
       pixel.finishes_slot = c.finish && advanced == kLevels;
       starts_block = advanced > kRow;

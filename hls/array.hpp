@@ -6,9 +6,21 @@
 
 namespace cnna {
 
-// Builds blocks of weights, a strip of one row a cycle, and hands each over whole. A block arrives
-// in strips of columns, each from row 0 down. A diagonal block has one beat for each strip of the
-// first kInLanes columns, which goes to every row with all but that row's own lane zeroed.
+// The weight at place `n` of the ports' beats, in which each value holds 2**log_pieces of them.
+template <class S>
+typename S::Value weight_at(const typename S::WeightBeat (&beat)[S::kWeightPorts], int n,
+                            int log_pieces) {
+  HLS_PRAGMA(inline)
+  const int lane = n >> log_pieces, bits = S::kWordBits >> log_pieces;
+  const uint32_t value = uint32_t(int(beat[lane / S::kPortLanes].lane[lane % S::kPortLanes]));
+  const int sign = 1 << (bits - 1);
+  const int field = int(value >> (n - (lane << log_pieces)) * bits) & (2 * sign - 1);
+  return typename S::Value((field ^ sign) - sign);
+}
+
+// Builds blocks of weights as rtl/cnna_weight_loader.sv does, a row of one sweep a cycle, and hands
+// each over whole. A piece is one row of a strip of columns. A diagonal block has one beat for each
+// strip of the first kInLanes columns, which goes to every row with all but that row's lane zeroed.
 template <class S>
 void load_weights(Queue<Blocks>& orders,
                   Stream<typename S::WeightBeat> (&beats)[S::kWeightPorts],
@@ -20,26 +32,36 @@ void load_weights(Queue<Blocks>& orders,
 
   for (Order<Blocks> order = orders.read(); !order.ends; order = orders.read()) {
     const bool diagonal = order.work.diagonal;
-    Nest<2> nest{{S::kInLanes - 1, uint16_t((diagonal ? kDiagonalStrips : kStrips) - 1)}};
+    const int bits = order.work.weight_bits;
+    const int log_pieces = bits & 4 ? S::kWordBits / 8 : bits & 8 ? S::kWordBits / 16 : 0;
+    const int pieces = 1 << log_pieces, strips = diagonal ? kDiagonalStrips : kStrips;
     typename S::WeightBeat beat[S::kWeightPorts] = {};
-    bool whole = false;
+    int row = 0, strip = 0, piece = 0;
+    bool whole = false, has_beat = false;
     for (uint32_t left = order.work.beats_m1 + 1; left != 0 || whole;) {
       HLS_PRAGMA(pipeline II=1)
       if (whole) {
         for (int i = 0; i < S::kInLanes; ++i) shadow[i].write(block[i]);
         whole = false;
       } else {
-        const int row = nest.at[0], first = nest.at[1] * kLanes;
-        if (!diagonal || row == 0) {
+        if (!has_beat) {
           for (int k = 0; k < S::kWeightPorts; ++k) beat[k] = beats[k].read();
         }
-        if (!diagonal || row == S::kInLanes - 1) --left;
-        for (int l = 0; l < kLanes; ++l) {
+        const int fitting = strip + 4 <= strips ? 4 : strip + 2 <= strips ? 2 : 1;
+        const int count = fitting < pieces ? fitting : pieces, first = strip * kLanes;
+        for (int l = 0; l < S::kWordBits / 4 * kLanes; ++l) {
+          if (l >= count * kLanes) continue;
           const bool keeps = !diagonal || first + l == row;
-          const typename S::Value weight = beat[l / S::kPortLanes].lane[l % S::kPortLanes];
-          block[row].lane[first + l] = keeps ? weight : typename S::Value(0);
+          block[row].lane[first + l] =
+              keeps ? weight_at<S>(beat, piece * kLanes + l, log_pieces) : typename S::Value(0);
         }
-        whole = nest.step() == 2;
+        row = (row + 1) % S::kInLanes;
+        piece = row == 0 ? 0 : (piece + count) & (pieces - 1);
+        has_beat = diagonal ? row != 0 : piece != 0;
+        if (!has_beat) --left;
+        if (row == 0) strip += count;
+        whole = strip == strips;
+        if (whole) strip = 0;
       }
       next_cycle();
     }

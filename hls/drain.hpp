@@ -36,9 +36,8 @@ void list_operands(Queue<Store>& stores, Queue<Box>& boxes) {
 
 // Rescale.apply of cnna/graph/fixed.py: round to nearest, ties upwards, then saturate.
 template <class S>
-typename S::Value rescale(typename S::Sum sum, typename S::Value residual, const Channel& channel,
-                          Gate gate, const Table& table, typename S::Value low,
-                          typename S::Value high) {
+Int<kLimitBits> rescale(typename S::Sum sum, typename S::Value residual, const Channel& channel,
+                        Gate gate, const Table& table, Int<kLimitBits> low, Int<kLimitBits> high) {
   HLS_PRAGMA(inline)
   const Int<S::kWordBits + 25> weighted =
       Int<S::kWordBits + 25>(residual) * Int<25>(channel.residual_multiplier);
@@ -49,7 +48,8 @@ typename S::Value rescale(typename S::Sum sum, typename S::Value residual, const
   Int<64> result = Int<64>(total) * gain;
   if (channel.shift != 0) result = ((result >> (channel.shift - 1)) + 1) >> 1;
   if (gated) result = through_gate(result, Int<16>(residual), channel, gate, table);
-  return result < low ? low : result > high ? high : typename S::Value(result);
+  result += channel.zero_point;
+  return result < low ? low : result > high ? high : Int<kLimitBits>(result);
 }
 
 // The records of one plane. Each word holds the next bits of every lane's record.
@@ -84,7 +84,6 @@ void drain_plane(const Store& store, const typename S::AccumulatorSlot& slot, ui
                       store.columns_m1, store.rows_m1}};
   Stride<kLevels> index(
       start, {1, store.pool_row_step, 0, uint16_t(store.pool_columns_m1 + 1), store.row_step});
-  const auto low = wrap<S::kWordBits>(store.low), high = wrap<S::kWordBits>(store.high);
   typename S::MapBeat maxima = {};
   bool starts_window = true;
 
@@ -96,9 +95,10 @@ void drain_plane(const Store& store, const typename S::AccumulatorSlot& slot, ui
     const auto residual = store.add_residual ? operands.read() : S::MapBeat::all(0);
     for (int l = 0; l < S::kMapLanes; ++l) {
       const int lane = nest.at[kPart] * S::kMapLanes + l;
-      const typename S::Value value =
+      const int result =
           rescale<S>(sums.lane[first + lane], residual.lane[l], channels[lane], Gate(store.gate),
-                     tables[l], low, high);
+                     tables[l], store.low, store.high);
+      const typename S::Value value = wrap<S::kWordBits>(store.upper ? result >> 8 : result);
       if (starts_window || value > maxima.lane[l]) maxima.lane[l] = value;
     }
     advanced = nest.step();
@@ -109,6 +109,16 @@ void drain_plane(const Store& store, const typename S::AccumulatorSlot& slot, ui
   }
 }
 
+// What a STORE needs ahead of its first plane. It can come while the array is still at work.
+template <class S>
+void prepare(const Store& store, Stream<typename S::MapBeat>& operands,
+             Table (&tables)[S::kMapLanes], Channel (&channels)[S::kInLanes]) {
+  HLS_PRAGMA(inline)
+  if (S::kGating && store.load_table) read_table<S>(operands, tables);
+  read_channels<S>(operands, channels);
+}
+
+// Holds each slot until a STORE frees it.
 template <class S>
 void drain(Queue<Store>& stores, Slots<typename S::AccumulatorSlot>& slots,
            Stream<typename S::MapBeat>& operands, Stream<typename S::MapBeat>& results) {
@@ -118,24 +128,31 @@ void drain(Queue<Store>& stores, Slots<typename S::AccumulatorSlot>& slots,
   HLS_PRAGMA(array_partition variable=tables complete dim=1)
   uint8_t taken = 0;
   Order<Store> order = stores.read();
-  for (; !order.ends; order = stores.read(), ++taken) {
-    const Store& store = order.work;
-    if (S::kGating && store.load_table) read_table<S>(operands, tables);
-    read_channels<S>(operands, channels);  // while the array is still at work
-    ReadLock<typename S::AccumulatorSlot> lock(slots);
-    const typename S::AccumulatorSlot& slot = lock;
-    uint16_t group = 0;
-    int first_lane = 0;
-    for (uint32_t plane = 0; plane <= store.planes_m1; ++plane) {
-      if (plane != 0) read_channels<S>(operands, channels);
-      drain_plane<S>(store, slot, group, first_lane, channels, tables, operands, results);
-      first_lane += S::kInLanes;
-      if (store.narrow || first_lane == S::kOutLanes) {
-        first_lane = 0;
-        group = uint16_t(group + store.group_step);
+  for (; !order.ends; ++taken) {
+    prepare<S>(order.work, operands, tables, channels);
+    {
+      ReadLock<typename S::AccumulatorSlot> lock(slots);
+      const typename S::AccumulatorSlot& slot = lock;
+      for (bool holds = true; holds;) {
+        const Store store = order.work;
+        uint16_t group = 0;
+        int first_lane = 0;
+        for (uint32_t plane = 0; plane <= store.planes_m1; ++plane) {
+          if (plane != 0) read_channels<S>(operands, channels);
+          drain_plane<S>(store, slot, group, first_lane, channels, tables, operands, results);
+          first_lane += S::kInLanes;
+          if (store.narrow || first_lane == S::kOutLanes) {
+            first_lane = 0;
+            group = uint16_t(group + store.group_step);
+          }
+        }
+        next_cycle();
+        if (store.upper) order = stores.read();
+        holds = store.upper && !order.ends;
+        if (holds) prepare<S>(order.work, operands, tables, channels);
       }
     }
-    next_cycle();
+    if (!order.ends) order = stores.read();
   }
   discard(slots, uint8_t(order.slots - taken));
 }

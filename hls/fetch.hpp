@@ -29,7 +29,7 @@ class Ledger {
         return true;
       case Opcode::kStore:
         if (finished_ == 0) return false;
-        --finished_;
+        finished_ -= !Store::decode(instruction).upper;
         return true;
       case Opcode::kFence:
       case Opcode::kQuery:
@@ -82,6 +82,8 @@ void dispatch(Stream<typename S::ProgramBeat>& beats, uint32_t length,
     const Opcode opcode = Opcode(fence.opcode);
     if (opcode == Opcode::kLoad) {
       const Load load = Load::decode(instruction);
+      const Box padding = row(load.padding, (load.planes_m1 + 1u) * uint64_t{S::kWordBeats});
+      if (load.pad_words) map_boxes.write(Order<Box>::of(padding));
       map_boxes.write(Order<Box>::of(box_of<S>(load.source, load)));
       loads.write(Order<Load>::of(load));
     } else if (opcode == Opcode::kCompute) {
@@ -92,7 +94,8 @@ void dispatch(Stream<typename S::ProgramBeat>& beats, uint32_t length,
         const uint64_t address = compute.weights + port * share * (S::kWeightBits / 8);
         weight_boxes[port].write(Order<Box>::of(row(address, share)));
       }
-      blocks.write(Order<Blocks>::of({compute.weight_beats_m1, compute.diagonal}));
+      blocks.write(
+          Order<Blocks>::of({compute.weight_beats_m1, compute.weight_bits, compute.diagonal}));
       computes.write(Order<Compute>::of(compute));
     } else if (opcode == Opcode::kStore) {
       const Store store = Store::decode(instruction);

@@ -11,6 +11,8 @@ constexpr int kAddressBits = 40;
 constexpr int kMinBlockCycles = 5;
 constexpr int kMagic = 1634627171;
 constexpr int kVersion = 2;
+constexpr int kLimitBits = 16;
+constexpr int kZeroPointBits = 8;
 constexpr int kWideBits = 25;
 constexpr int kProductShift = 18;
 constexpr int kTableSegments = 512;
@@ -44,6 +46,9 @@ enum class Capability : uint32_t {
   kCounters = 0x1,
   kBusErrors = 0x2,
   kGating = 0x4,
+  kZeroPoints = 0x8,
+  kWideResults = 0x10,
+  kNarrowWeights = 0x20,
 };
 
 enum class Gate : uint32_t {
@@ -87,9 +92,11 @@ struct Load {
   uint16_t columns_m1;
   uint16_t rows_m1;
   uint16_t planes_m1;
+  bool pad_words;
   uint64_t source;
   uint32_t row_stride;
   uint32_t plane_stride;
+  uint64_t padding;
 
   static Load decode(const Packed<kBytes>& bits) {
     HLS_PRAGMA(inline)
@@ -98,9 +105,11 @@ struct Load {
         uint16_t(bits.get<8, 16>()),
         uint16_t(bits.get<24, 16>()),
         uint16_t(bits.get<40, 16>()),
+        bool(bits.get<56, 1>()),
         uint64_t(bits.get<64, 64>()),
         uint32_t(bits.get<128, 32>()),
         uint32_t(bits.get<160, 32>()),
+        uint64_t(bits.get<192, 64>()),
     };
   }
 };
@@ -135,6 +144,9 @@ struct Compute {
   uint16_t dilation_y;
   uint16_t width;
   uint16_t height;
+  int8_t pad_value;
+  bool pad_words;
+  uint8_t weight_bits;
 
   static Compute decode(const Packed<kBytes>& bits) {
     HLS_PRAGMA(inline)
@@ -167,6 +179,9 @@ struct Compute {
         uint16_t(bits.get<360, 16>()),
         uint16_t(bits.get<376, 16>()),
         uint16_t(bits.get<392, 16>()),
+        int8_t(bits.get_signed<408, 8>()),
+        bool(bits.get<416, 1>()),
+        uint8_t(bits.get<417, 4>()),
     };
   }
 };
@@ -193,6 +208,7 @@ struct Store {
   int16_t high;
   uint8_t gate;
   bool load_table;
+  bool upper;
   uint64_t segments;
 
   static Store decode(const Packed<kBytes>& bits) {
@@ -218,6 +234,7 @@ struct Store {
         int16_t(bits.get_signed<400, 16>()),
         uint8_t(bits.get<416, 2>()),
         bool(bits.get<418, 1>()),
+        bool(bits.get<419, 1>()),
         uint64_t(bits.get<448, 64>()),
     };
   }
@@ -261,6 +278,8 @@ struct Channel {
   uint8_t shift;
   int32_t residual_multiplier;
   uint8_t exponent;
+  int8_t zero_point;
+  bool centres_residual;
 
   static Channel decode(const Packed<kBytes>& bits) {
     HLS_PRAGMA(inline)
@@ -271,6 +290,8 @@ struct Channel {
         uint8_t(bits.get<80, 6>()),
         int32_t(bits.get_signed<86, 25>()),
         uint8_t(bits.get<111, 3>()),
+        int8_t(bits.get_signed<114, 8>()),
+        bool(bits.get<122, 1>()),
     };
   }
 };

@@ -87,7 +87,9 @@ struct Shape {
   using AccumulatorSlot = Wide<Totals>[kAccumulatorWords];
 
   static Identity identity() {
-    constexpr uint32_t kAll = kCapabilities | Gating * uint32_t(Capability::kGating);
+    constexpr uint32_t kAll =
+        kCapabilities | Gating * uint32_t(Capability::kGating) | uint32_t(Capability::kZeroPoints) |
+        uint32_t(Capability::kWideResults) | uint32_t(Capability::kNarrowWeights);
     return {kMagic, kVersion, kAll, WordBits, InLanes, OutLanes, ActivationKib,
             AccumulatorPixels, AxiBits, BurstBeats, Pairing, Pumping, WeightPorts - 1};
   }
@@ -135,6 +137,7 @@ struct Box {
 // The weights of one COMPUTE.
 struct Blocks {
   uint32_t beats_m1;
+  uint8_t weight_bits;
   bool diagonal;
 };
 

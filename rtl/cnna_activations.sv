@@ -1,5 +1,6 @@
 // The activation buffer: two slots, filled and freed in turn. Each box of beats fills the next
 // free slot from word 0. A word of the oldest full slot follows its index by three cycles.
+// Where `pads_i` is set a cycle after an index, the word is that of `pad_index_i` instead.
 //
 // Two pixels a cycle take both ports of a RAM, so then each slot is a bank of its own, and one can
 // be filled while the other is read. For one pixel, the slots share a bank.
@@ -21,6 +22,8 @@ module cnna_activations
     output logic                filled_o,
     input  logic                read_i,
     input  logic [        15:0] read_index_i[Pixels],
+    input  logic [        15:0] pad_index_i,
+    input  logic [  Pixels-1:0] pads_i,
     input  logic                free_i,                // with the slot's last read
     output logic [WordBits-1:0] word_o      [Pixels]
 );
@@ -33,11 +36,17 @@ module cnna_activations
   logic any_free, fills, write_slot_q, read_slot_q;
   logic [Parts-1:0] part_q, write_q[Banks];  // one-hot
   logic [Banks-1:0] read_q;
-  logic [IndexBits-1:0] next_index_q, write_index_q, read_index_q[Pixels];
+  logic [IndexBits-1:0] next_index_q, write_index_q, pad_index_q, pixel_index_q[Pixels];
+  logic [IndexBits-1:0] read_slot_start, read_index[Pixels];
   logic [DataBits-1:0] beat_q;
 
   assign beat_pop_o = beat_valid_i && any_free;
   assign fills = beat_pop_o && beat_last_i;
+  assign read_slot_start = read_slot_q ? SecondSlot : '0;
+
+  for (genvar p = 0; p < Pixels; p++) begin : g_index
+    assign read_index[p] = pads_i[p] ? pad_index_q : pixel_index_q[p];
+  end
 
   cnna_tokens #(.Most(2), .AtReset(2)) u_free (
       .clk_i, .rst_i, .give_i(free_i), .take_i(fills), .any_o(any_free)
@@ -60,8 +69,9 @@ module cnna_activations
       next_index_q <= write_slot_q ? '0 : SecondSlot;
     end
     for (int p = 0; p < Pixels; p++) begin
-      read_index_q[p] <= IndexBits'(read_index_i[p]) + (read_slot_q ? SecondSlot : '0);
+      pixel_index_q[p] <= IndexBits'(read_index_i[p]) + read_slot_start;
     end
+    pad_index_q <= IndexBits'(pad_index_i) + read_slot_start;
     if (free_i) read_slot_q <= !read_slot_q;
     if (rst_i) begin
       part_q <= Parts'(1);
@@ -81,7 +91,7 @@ module cnna_activations
           .write_index_i(write_index_q),
           .write_data_i (beat_q),
           .read_i       (read_q[b]),
-          .read_index_i (read_index_q),
+          .read_index_i (read_index),
           .read_data_o  (data)
       );
     end
@@ -92,5 +102,5 @@ module cnna_activations
   end
 
   logic unused_index;
-  assign unused_index = ^{read_index_i[0], read_index_i[Pixels-1]};
+  assign unused_index = ^{read_index_i[0], read_index_i[Pixels-1], pad_index_i};
 endmodule

@@ -22,14 +22,16 @@ module cnna_array
     parameter int StripLanes     = 8,
     parameter int ProductsPerDsp = 1,
     parameter int Pairing        = 0,
-    parameter int Pixels         = 1
+    parameter int Pixels         = 1,
+    localparam int Strips = OutLanes / StripLanes,
+    localparam int Buses = weight_buses(WordBits, Strips)
 ) (
     input  logic                                clk_i,
     input  logic                                fast_clk_i,
     input  logic                                rst_i,
     input  logic [InLanes-1:0]                  write_row_i,
-    input  logic [OutLanes/StripLanes-1:0]      write_strip_i,
-    input  logic [StripLanes-1:0][WordBits-1:0] weights_i,
+    input  logic [Strips-1:0]                   write_strips_i,
+    input  logic [StripLanes-1:0][WordBits-1:0] weights_i[Buses],  // for strip s, s % Buses
     input  logic                                swap_i,
     input  logic [InLanes-1:0][WordBits-1:0]    values_i[Pixels],
     output logic [SumBits-1:0]                  sums_o[Pixels*OutLanes]
@@ -37,7 +39,6 @@ module cnna_array
   localparam bit Packed = ProductsPerDsp == 2;
   localparam bit Paired = Pairing != 0;
   localparam bit Pumped = Pixels == 2;
-  localparam int Strips = OutLanes / StripLanes;
   localparam int StripColumns = StripLanes / ProductsPerDsp;
   localparam int Columns = OutLanes / ProductsPerDsp;
   localparam int CellLanes = 1 + Pairing;
@@ -66,28 +67,35 @@ module cnna_array
   always_ff @(posedge dsp_clk) seen_q <= turn_q;
 
   for (genvar k = 0; k < StripColumns; k++) begin : g_weight
-    logic [WeightBits-1:0] weight;
-    if (Packed) begin : g_packed
-      assign weight = {weights_i[2*k+1], PackedOffset'(0)} + WeightBits'($signed(weights_i[2*k]));
-    end else begin : g_single
-      assign weight = weights_i[k];
+    logic [WeightBits-1:0] weight[Buses];
+    for (genvar b = 0; b < Buses; b++) begin : g_bus
+      if (Packed) begin : g_packed
+        assign weight[b] =
+            {weights_i[b][2*k+1], PackedOffset'(0)} + WeightBits'($signed(weights_i[b][2*k]));
+      end else begin : g_single
+        assign weight[b] = weights_i[b][k];
+      end
     end
 
     logic [WeightBits-1:0] copies[Strips*InLanes/SegmentLanes];
     if (Pumped) begin : g_copied
       for (genvar c = 0; c < Strips * InLanes / SegmentLanes; c++) begin : g_copy
-        cnna_kept_register #(.Width(WeightBits)) u_copy (.clk_i, .data_i(weight), .data_o(copies[c]));
+        cnna_kept_register #(.Width(WeightBits)) u_copy (
+            .clk_i, .data_i(weight[c%Strips%Buses]), .data_o(copies[c])
+        );
       end
     end else begin : g_shared
-      logic [WeightBits-1:0] weight_q;
+      logic [WeightBits-1:0] weight_q[Buses];
       always_ff @(posedge clk_i) weight_q <= weight;
-      assign copies = '{default: weight_q};
+      for (genvar s = 0; s < Strips; s++) begin : g_strip
+        assign copies[s] = weight_q[s%Buses];
+      end
     end
   end
 
   logic [Writes-1:0] write_columns;
   for (genvar w = 0; w < Writes; w++) begin : g_write_column
-    assign write_columns[w] = write_strip_i[w*WriteColumns/StripColumns];
+    assign write_columns[w] = write_strips_i[w*WriteColumns/StripColumns];
   end
 
   for (genvar i = 0; i < InLanes; i++) begin : g_lane

@@ -40,6 +40,7 @@ module cnna_compute
 );
   localparam int StripLanes = WeightBits / WordBits;
   localparam int Strips = OutLanes / StripLanes;
+  localparam int Buses = weight_buses(WordBits, Strips);
   localparam int BufferCycles = 3;
   localparam int ToArrayCycles = BufferCycles + 1;  // then the padding goes in
   localparam int ChainRows = chain_rows(InLanes, ProductsPerDsp, Pairing);
@@ -51,7 +52,8 @@ module cnna_compute
   compute_t compute;
   pixel_t pixel, pixel_at_accumulators;
   logic [15:0] index[Pixels];
-  logic [Pixels-1:0] padding;
+  padding_t padding;
+  logic [Pixels-1:0] outside;
   logic valid, pop, filled, frees, swap, wants_weights, weights_loaded, takes_weights;
 
   cnna_fifo #(.Width($bits(compute_t)), .Depth(QueueDepth)) u_queue (
@@ -74,13 +76,17 @@ module cnna_compute
       .swap_o              (swap),
       .frees_activations_o (frees),
       .padding_o           (padding),
+      .outside_o           (outside),
       .activity_o
   );
 
   logic [InLanes*WordBits-1:0] word[Pixels];
   logic [InLanes-1:0][WordBits-1:0] values_q[Pixels];
-  logic [Pixels-1:0] pads_word;
-  logic pads_lowest, swap_at_array;
+  logic [Pixels-1:0] takes_pad_value;
+  logic [WordBits-1:0] pad_value, pad_value_at_word;
+  logic pads_from_slot_q, swap_at_array;
+
+  assign pad_value = pixel.maximum ? {1'b1, (WordBits - 1)'(0)} : WordBits'($signed(padding.value));
 
   cnna_activations #(
       .WordBits(InLanes * WordBits), .DataBits(MapBits), .SlotWords(SlotWords), .Pixels(Pixels),
@@ -88,40 +94,48 @@ module cnna_compute
   ) u_activations (
       .clk_i, .rst_i,
       .beat_valid_i(map_valid_i), .beat_i(map_i), .beat_last_i(map_last_i), .beat_pop_o(map_pop_o),
-      .filled_o(filled), .read_i(pixel.valid), .read_index_i(index), .free_i(frees), .word_o(word)
+      .filled_o(filled), .read_i(pixel.valid), .read_index_i(index), .free_i(frees), .word_o(word),
+      .pad_index_i(padding.index), .pads_i(pads_from_slot_q ? outside : '0)
   );
   cnna_delay #(.Width(Pixels), .Cycles(BufferCycles - 1)) u_padding (
-      .clk_i, .data_i(padding), .data_o(pads_word)
+      .clk_i, .data_i(pads_from_slot_q ? '0 : outside), .data_o(takes_pad_value)
   );
-  cnna_delay #(.Cycles(BufferCycles)) u_lowest (
-      .clk_i, .data_i(pixel.maximum), .data_o(pads_lowest)
+  cnna_delay #(.Width(WordBits), .Cycles(BufferCycles)) u_pad_value (
+      .clk_i, .data_i(pad_value), .data_o(pad_value_at_word)
   );
   cnna_delay #(.Cycles(ToArrayCycles)) u_swap (.clk_i, .data_i(swap), .data_o(swap_at_array));
 
   always_ff @(posedge clk_i) begin
+    pads_from_slot_q <= padding.from_slot;
     for (int p = 0; p < Pixels; p++) begin
-      values_q[p] <= pads_word[p] ? {InLanes{pads_lowest, (WordBits - 1)'(0)}} : word[p];
+      values_q[p] <= takes_pad_value[p] ? {InLanes{pad_value_at_word}} : word[p];
     end
   end
 
   logic [InLanes-1:0] row, row_at_array;
-  logic [Strips-1:0] strip, strip_at_array;
-  logic [WeightBits-1:0] weights, weights_at_array;
+  logic [Strips-1:0] strips, strips_at_array;
+  logic [WeightBits-1:0] weights, late_weights;
+  logic [StripLanes-1:0][WordBits-1:0] weights_at_array[Buses];
+  pieces_t pieces, late_pieces;
 
   cnna_weight_loader #(
       .WordBits(WordBits), .InLanes(InLanes), .OutLanes(OutLanes), .DataBits(WeightBits)
   ) u_weight_loader (
       .clk_i, .rst_i,
       .wanted_i(wants_weights), .diagonal_i(compute.diagonal),
+      .bytes_i(compute.weight_bits[3]), .nibbles_i(compute.weight_bits[2]),
       .loaded_o(weights_loaded), .taken_i(takes_weights),
       .beat_valid_i(weights_valid_i), .beat_i(weights_i), .beat_pop_o(weights_pop_o),
-      .row_o(row), .strip_o(strip), .weights_o(weights)
+      .row_o(row), .strips_o(strips), .pieces_o(pieces), .weights_o(weights)
   );
   cnna_delay #(.Width(InLanes + Strips), .Cycles(ToWriteCycles)) u_write (
-      .clk_i, .data_i({row, strip}), .data_o({row_at_array, strip_at_array})
+      .clk_i, .data_i({row, strips}), .data_o({row_at_array, strips_at_array})
   );
-  cnna_delay #(.Width(WeightBits), .Cycles(ToWriteCycles)) u_weights (
-      .clk_i, .data_i(weights), .data_o(weights_at_array)
+  cnna_delay #(.Width($bits(pieces_t) + WeightBits), .Cycles(ToWriteCycles - 1)) u_weights (
+      .clk_i, .data_i({pieces, weights}), .data_o({late_pieces, late_weights})
+  );
+  cnna_widen #(.WordBits(WordBits), .StripLanes(StripLanes), .Buses(Buses)) u_widen (
+      .clk_i, .beat_i(late_weights), .pieces_i(late_pieces), .weights_o(weights_at_array)
   );
 
   logic [SumBits-1:0] sums[Pixels*OutLanes];
@@ -132,7 +146,7 @@ module cnna_compute
       .Pixels(Pixels)
   ) u_array (
       .clk_i, .fast_clk_i, .rst_i,
-      .write_row_i(row_at_array), .write_strip_i(strip_at_array), .weights_i(weights_at_array),
+      .write_row_i(row_at_array), .write_strips_i(strips_at_array), .weights_i(weights_at_array),
       .swap_i(swap_at_array), .values_i(values_q), .sums_o(sums)
   );
 

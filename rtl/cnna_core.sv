@@ -154,7 +154,8 @@ module cnna_core
   localparam identity_t Identity = '{
       magic: Magic,
       version: Version,
-      capabilities: HasCounters | HasBusErrors | Gating * HasGating,
+      capabilities: HasCounters | HasBusErrors | Gating * HasGating | HasZeroPoints
+          | HasWideResults | HasNarrowWeights,
       word_bits: WordBits,
       in_lanes: InLanes,
       out_lanes: OutLanes,
@@ -212,7 +213,8 @@ module cnna_core
 
   cnna_reader #(.DataBits(AxiBits), .BurstBeats(FetchBurst), .FifoBeats(FetchFifoBeats)) u_program (
       .clk_i(aclk), .rst_i(rst), .halt_i(halt), .quiet_o(program_quiet),
-      .box_valid_i(program_box_valid), .box_i(program_box), .box_done_o(program_box_done),
+      .box_valid_i(program_box_valid), .box_i(program_box), .box_goes_on_i(1'b0),
+      .box_done_o(program_box_done),
       .ar_o(program_ar), .arready_i(m_axi_program_arready), .rvalid_i(m_axi_program_rvalid),
       .rdata_i(m_axi_program_rdata), .rlast_i(m_axi_program_rlast),
       .valid_o(program_valid), .data_o(program_beat), .last_o(program_last), .pop_i(program_pop)
@@ -227,28 +229,22 @@ module cnna_core
   );
 
   // Activations and weights
-  load_t load;
   compute_t fetched_compute;
+  logic maps_box_goes_on;
 
   assign fetched_compute = instruction[$bits(compute_t)-1:0];
 
-  cnna_fenced_queue #(.Width($bits(load_t))) u_load_queue (
+  cnna_loads #(.WordShift(WordShift)) u_load_boxes (
       .clk_i(aclk), .rst_i(rst), .fence_passed_i(fence_passed),
-      .push_i(push.load), .instruction_i(instruction[$bits(load_t)-1:0]), .room_o(room.load),
-      .valid_o(maps_box_valid), .instruction_o(load), .pop_i(maps_box_done)
+      .push_i(push.load), .load_i(instruction[$bits(load_t)-1:0]), .room_o(room.load),
+      .box_valid_o(maps_box_valid), .box_o(maps_box), .box_goes_on_o(maps_box_goes_on),
+      .box_done_i(maps_box_done)
   );
-  assign maps_box = '{
-      address: address_t'(load.source),
-      beats_m1: to_beats_m1(32'(load.columns_m1), WordShift),
-      rows_m1: load.rows_m1,
-      planes_m1: load.planes_m1,
-      row_stride: load.row_stride,
-      plane_stride: load.plane_stride
-  };
 
   cnna_reader #(.DataBits(MapBits), .BurstBeats(BurstBeats), .FifoBeats(MapFifo)) u_maps (
       .clk_i(aclk), .rst_i(rst), .halt_i(halt), .quiet_o(maps_quiet),
-      .box_valid_i(maps_box_valid), .box_i(maps_box), .box_done_o(maps_box_done),
+      .box_valid_i(maps_box_valid), .box_i(maps_box), .box_goes_on_i(maps_box_goes_on),
+      .box_done_o(maps_box_done),
       .ar_o(maps_ar), .arready_i(m_axi_maps_arready), .rvalid_i(m_axi_maps_rvalid),
       .rdata_i(m_axi_maps_rdata), .rlast_i(m_axi_maps_rlast),
       .valid_o(maps_valid), .data_o(maps_beat), .last_o(maps_last), .pop_i(maps_pop)
@@ -308,7 +304,8 @@ module cnna_core
 
   cnna_reader #(.DataBits(MapBits), .BurstBeats(BurstBeats), .FifoBeats(MapFifo)) u_operands (
       .clk_i(aclk), .rst_i(rst), .halt_i(halt), .quiet_o(operands_quiet),
-      .box_valid_i(operands_box_valid), .box_i(operands_box), .box_done_o(operands_box_done),
+      .box_valid_i(operands_box_valid), .box_i(operands_box), .box_goes_on_i(1'b0),
+      .box_done_o(operands_box_done),
       .ar_o(results_ar), .arready_i(m_axi_results_arready), .rvalid_i(m_axi_results_rvalid),
       .rdata_i(m_axi_results_rdata), .rlast_i(m_axi_results_rlast),
       .valid_o(operands_valid), .data_o(operands_beat), .last_o(unused_operands_last), .pop_i(operands_pop)
@@ -397,6 +394,6 @@ module cnna_core
   assign unused_inputs = ^{
     m_axi_program_rid, m_axi_weights_rid, m_axi_maps_rid, m_axi_results_rid, m_axi_results_bid,
     m_axi_program_rresp[0], m_axi_weights_rresp[0], m_axi_maps_rresp[0], m_axi_results_rresp[0],
-    m_axi_results_bresp[0], m_axi_weights2_rid, m_axi_weights2_rresp[0], instruction, load
+    m_axi_results_bresp[0], m_axi_weights2_rid, m_axi_weights2_rresp[0], instruction
   };
 endmodule

@@ -49,6 +49,7 @@ module cnna_drain
   localparam int ToChannelCycles = ToTotalsCycles - 1;
   localparam int RescaleCycles = 10;
   localparam int ToTableCycles = ToChannelCycles + RescaleCycles + 4;
+  localparam int GateZeroPointCycles = RescaleCycles + 10;
   localparam int ToLimitsCycles = ToChannelCycles + RescaleCycles + Gating * 12 - 1;
 
   typedef enum logic [1:0] {Idle, Table, Channels, Pixels} state_e;
@@ -56,7 +57,7 @@ module cnna_drain
 
   store_t store;
   logic valid, has_slot, slot_q, takes_channel, issue, ends_window, ends_plane, last_plane, pop;
-  logic starts_window_q, ends_channels, takes_segment, ends_beat;
+  logic starts_window_q, ends_channels, takes_segment, ends_beat, frees;
   logic [SegmentBits-1:0] segment_q;
   logic [4:0] at_end;
   logic [PartBits-1:0] part_q;
@@ -104,6 +105,7 @@ module cnna_drain
   assign ends_window = &at_end[1:0];
   assign ends_plane = issue && &at_end;
   assign pop = ends_plane && last_plane;
+  assign frees = pop && !store.upper;
   assign operand_pop_o = (takes_segment && ends_beat) || takes_channel
       || (issue && store.add_residual);
   assign takes_place_o = issue && ends_window;
@@ -132,8 +134,8 @@ module cnna_drain
         group_q       <= group_q + IndexBits'(store.group_step);
       end
     end
-    slot_freed_o <= pop;
-    if (pop) slot_q <= !slot_q;
+    slot_freed_o <= frees;
+    if (frees) slot_q <= !slot_q;
     if (rst_i) begin
       state_q         <= Idle;
       record_word_q   <= RecordWords'(1);
@@ -159,21 +161,21 @@ module cnna_drain
   end
 
   logic [SliceBits-1:0] slice;
-  logic [WordBits-1:0] low, high;
-  logic result_starts, result_ends;
+  logic [LimitBits-1:0] low, high;
+  logic result_starts, result_ends, result_upper;
 
   cnna_delay #(.Width(SliceBits), .Cycles(ToTotalsCycles)) u_slice (
       .clk_i, .data_i(first_slice_q | SliceBits'(part_q)), .data_o(slice)
   );
-  cnna_delay #(.Width(2 * WordBits), .Cycles(ToLimitsCycles)) u_limits (
-      .clk_i, .data_i({WordBits'(store.low), WordBits'(store.high)}), .data_o({low, high})
+  cnna_delay #(.Width(2 * LimitBits), .Cycles(ToLimitsCycles)) u_limits (
+      .clk_i, .data_i({store.low, store.high}), .data_o({low, high})
   );
 
   logic result_valid;
-  cnna_delay #(.Width(3), .Cycles(ToLimitsCycles + 1)) u_window (
+  cnna_delay #(.Width(4), .Cycles(ToLimitsCycles + 1)) u_window (
       .clk_i,
-      .data_i({issue, starts_window_q, takes_place_o}),
-      .data_o({result_valid, result_starts, result_ends})
+      .data_i({issue, starts_window_q, takes_place_o, store.upper}),
+      .data_o({result_valid, result_starts, result_ends, result_upper})
   );
   always_ff @(posedge clk_i) beat_valid_o <= result_ends;
 
@@ -202,7 +204,8 @@ module cnna_drain
   for (genvar l = 0; l < Lanes; l++) begin : g_lane
     logic [ChannelBits-1:0] record;
     logic [SumBits-1:0] choices[2**SliceBits];
-    logic signed [WordBits-1:0] residual_q, result, maximum_q;
+    logic signed [LimitBits-1:0] result;
+    logic signed [WordBits-1:0] residual_q, word, maximum_q;
 
     for (genvar w = 0; w < RecordWords; w++) begin : g_record_word
       logic [WordBits-1:0] words[2**PartBits], word_q;
@@ -221,27 +224,33 @@ module cnna_drain
       localparam logic [WideBits-1:0] Least = 1 << WideBits - 1;
       channel_t channel, gains;
       logic [WideBits-1:0] wide;
-      logic [WordBits-1:0] residual;
-      logic [15:0] multiplier;
+      logic [15:0] multiplier, centred, residual;
+      logic [ZeroPointBits-1:0] zero_point;
       logic [2:0] exponent;
 
       assign channel = record[$bits(channel_t)-1:0];
+      assign centred = 16'(residual_q) - (channel.centres_residual ? channel.negative_multiplier : '0);
       always_comb begin
         gains = channel;
+        gains.zero_point = '0;
         if (channel_gate != GateNone) gains.negative_multiplier = channel.multiplier;
       end
       cnna_rescale #(.WordBits(WordBits), .SumBits(SumBits), .ResultBits(WideBits)) u_rescale (
           .clk_i, .channel_i(gains), .residual_i(residual_q), .sum_i(choices[slice]),
           .low_i(Least), .high_i(~Least), .result_o(wide)
       );
-      cnna_delay #(.Width(16 + 3 + WordBits), .Cycles(RescaleCycles)) u_terms (
-          .clk_i, .data_i({channel.negative_multiplier, channel.exponent, residual_q}),
+      cnna_delay #(.Width(16 + 3 + 16), .Cycles(RescaleCycles)) u_terms (
+          .clk_i, .data_i({channel.negative_multiplier, channel.exponent, centred}),
           .data_o({multiplier, exponent, residual})
       );
-      cnna_gate #(.WordBits(WordBits)) u_gate (
+      cnna_delay #(.Width(ZeroPointBits), .Cycles(GateZeroPointCycles)) u_zero_point (
+          .clk_i, .data_i(channel.zero_point), .data_o(zero_point)
+      );
+      cnna_gate u_gate (
           .clk_i, .write_i(writes_segment), .write_index_i(write_index), .segment_i(segment),
           .gate_i(gate), .wide_i(wide), .multiplier_i(multiplier), .exponent_i(exponent),
-          .residual_i(residual), .low_i(low), .high_i(high), .result_o(result)
+          .residual_i(residual), .zero_point_i(zero_point), .low_i(low), .high_i(high),
+          .result_o(result)
       );
     end else begin : g_plain
       cnna_rescale #(.WordBits(WordBits), .SumBits(SumBits)) u_rescale (
@@ -250,9 +259,11 @@ module cnna_drain
       );
     end
 
+    assign word = WordBits'(result_upper ? result >>> 8 : result);
+
     always_ff @(posedge clk_i) begin
       residual_q <= adds_residual_q ? operand_q[l*WordBits+:WordBits] : '0;
-      if (result_valid && (result_starts || result > maximum_q)) maximum_q <= result;
+      if (result_valid && (result_starts || word > maximum_q)) maximum_q <= word;
     end
     assign beat_o[l*WordBits+:WordBits] = maximum_q;
 

@@ -1,25 +1,26 @@
 // What follows one lane's rescaling: Lookup.apply and `product` of cnna/graph/lookup.py, a value a
 // cycle, in two DSP slices and a table. Counting from the cycle of the inputs, the table is read in
-// cycle 4, the limits come in cycle 11, and the result stands in cycle 12.
+// cycle 4, the zero point comes in cycle 10 and the limits in 11, and the result stands in cycle 12.
 module cnna_gate
   import cnna_pkg::*;
 #(
-    parameter int WordBits = 16,
     localparam int SegmentBits = $clog2(TableSegments)
 ) (
-    input  logic                       clk_i,
-    input  logic                       write_i,
-    input  logic [    SegmentBits-1:0] write_index_i,
-    input  segment_t                   segment_i,
-    input  logic [  $bits(gate_e)-1:0] gate_i,
-    input  logic signed [WideBits-1:0] wide_i,
-    input  logic signed [        15:0] multiplier_i,
-    input  logic [                2:0] exponent_i,
-    input  logic signed [WordBits-1:0] residual_i,
-    input  logic signed [WordBits-1:0] low_i,
-    input  logic signed [WordBits-1:0] high_i,
-    output logic signed [WordBits-1:0] result_o
+    input  logic                            clk_i,
+    input  logic                            write_i,
+    input  logic        [  SegmentBits-1:0] write_index_i,
+    input  segment_t                        segment_i,
+    input  logic        [$bits(gate_e)-1:0] gate_i,
+    input  logic signed [     WideBits-1:0] wide_i,
+    input  logic signed [             15:0] multiplier_i,
+    input  logic        [              2:0] exponent_i,
+    input  logic signed [             15:0] residual_i,
+    input  logic signed [ZeroPointBits-1:0] zero_point_i,
+    input  logic signed [    LimitBits-1:0] low_i,
+    input  logic signed [    LimitBits-1:0] high_i,
+    output logic signed [    LimitBits-1:0] result_o
 );
+  localparam int OutputBits = WideBits + 1;  // with its zero point
   localparam int PositionBits = SegmentBits + FractionBits;
   localparam int ProductBits = WideBits + 16;
   localparam int HalfFraction = FractionBits / 2;
@@ -33,12 +34,12 @@ module cnna_gate
     for (int k = 0; k < HalfFraction; k++) rise += fraction[k] ? RiseBits'(slope) <<< k : '0;
   endfunction
 
-  logic signed [WideBits-1:0] wide_q, factor_q, factor, late_factor, output_q;
-  logic signed [15:0] multiplier_q, word_q;
+  logic signed [WideBits-1:0] wide_q, factor_q, factor, late_factor;
+  logic signed [OutputBits-1:0] output_q;
+  logic signed [15:0] multiplier_q, residual, word_q;
   logic signed [15:0] value_q[2];
   logic signed [ProductBits-1:0] stretched_q, product_q;
   logic signed [RiseBits-1:0] rise_low_q, rise_high_q, rise_q;
-  logic signed [WordBits-1:0] residual;
   logic [ProductBits-1:0] magnitude, above_position;
   logic [PositionBits-2:0] shifted_q;
   logic [PositionBits-1:0] position_q;
@@ -54,7 +55,7 @@ module cnna_gate
   cnna_delay #(.Width(FractionBits), .Cycles(2)) u_fraction (
       .clk_i, .data_i(position_q[FractionBits-1:0]), .data_o(fraction)
   );
-  cnna_delay #(.Width(WordBits + 1), .Cycles(8)) u_residual (
+  cnna_delay #(.Width(1 + 16), .Cycles(8)) u_residual (
       .clk_i, .data_i({gate_i == GateProduct, residual_i}), .data_o({multiplies, residual})
   );
   cnna_delay #(.Width(WideBits), .Cycles(8)) u_factor (.clk_i, .data_i(factor_q), .data_o(factor));
@@ -88,13 +89,14 @@ module cnna_gate
     rise_q        <= rise_low_q + (rise_high_q <<< HalfFraction) + (1 << FractionBits - 1);
     value_q[1]    <= value_q[0];
     // 8
-    word_q        <= multiplies ? 16'(residual) : value_q[1] + 16'(rise_q >>> FractionBits);
+    word_q        <= multiplies ? residual : value_q[1] + 16'(rise_q >>> FractionBits);
     // 9
     product_q     <= factor * word_q + (1 << ProductShift - 1);
     // 10
-    output_q      <= passes ? late_factor : WideBits'(product_q >>> ProductShift);
+    output_q      <= (passes ? OutputBits'(late_factor) : OutputBits'(product_q >>> ProductShift))
+        + OutputBits'(zero_point_i);
     // 11
-    if (output_q < WideBits'(low_i)) result_o <= low_i;
-    else result_o <= output_q > WideBits'(high_i) ? high_i : WordBits'(output_q);
+    if (output_q < OutputBits'(low_i)) result_o <= low_i;
+    else result_o <= output_q > OutputBits'(high_i) ? high_i : LimitBits'(output_q);
   end
 endmodule

@@ -9,6 +9,8 @@ package cnna_pkg;
   localparam int MinBlockCycles = 5;
   localparam int Magic = 1634627171;
   localparam int Version = 2;
+  localparam int LimitBits = 16;
+  localparam int ZeroPointBits = 8;
   localparam int WideBits = 25;
   localparam int ProductShift = 18;
   localparam int TableSegments = 512;
@@ -24,6 +26,9 @@ package cnna_pkg;
   localparam int HasCounters = 1;
   localparam int HasBusErrors = 2;
   localparam int HasGating = 4;
+  localparam int HasZeroPoints = 8;
+  localparam int HasWideResults = 16;
+  localparam int HasNarrowWeights = 32;
 
   typedef logic [AddressBits-1:0] address_t;
 
@@ -64,10 +69,12 @@ package cnna_pkg;
   } status_e;
 
   typedef struct packed {
+    logic [63:0] padding;
     logic [31:0] plane_stride;
     logic [31:0] row_stride;
     logic [63:0] source;
-    logic [7:0] unused_56;
+    logic [6:0] unused_57;
+    logic pad_words;
     logic [15:0] planes_m1;
     logic [15:0] rows_m1;
     logic [15:0] columns_m1;
@@ -75,6 +82,9 @@ package cnna_pkg;
   } load_t;
 
   typedef struct packed {
+    logic [3:0] weight_bits;
+    logic pad_words;
+    logic signed [7:0] pad_value;
     logic [15:0] height;
     logic [15:0] width;
     logic [15:0] dilation_y;
@@ -108,7 +118,8 @@ package cnna_pkg;
 
   typedef struct packed {
     logic [63:0] segments;
-    logic [28:0] unused_419;
+    logic [27:0] unused_420;
+    logic upper;
     logic load_table;
     logic [1:0] gate;
     logic signed [15:0] high;
@@ -146,6 +157,8 @@ package cnna_pkg;
   } query_t;
 
   typedef struct packed {
+    logic centres_residual;
+    logic signed [7:0] zero_point;
     logic [2:0] exponent;
     logic signed [24:0] residual_multiplier;
     logic [5:0] shift;

@@ -1,4 +1,5 @@
-// Reads boxes over an AXI4 port into a stream of beats; `last_o` marks each box's last one.
+// Reads boxes over an AXI4 port into a stream of beats; `last_o` marks each box's last one,
+// unless the box goes on in the next.
 // A burst is requested only when the FIFO has room for it, so RREADY can be tied high and this
 // port never holds up the interconnect. `halt_i` stops new bursts; `quiet_o` says none is open.
 module cnna_reader
@@ -15,6 +16,7 @@ module cnna_reader
     output logic                quiet_o,
     input  logic                box_valid_i,
     input  box_t                box_i,
+    input  logic                box_goes_on_i,
     output logic                box_done_o,
     output burst_t              ar_o,
     input  logic                arready_i,
@@ -60,7 +62,7 @@ module cnna_reader
 
   cnna_fifo #(.Width(1), .Depth(MostOpenBursts)) u_ends_box (
       .clk_i, .rst_i,
-      .push_i(request), .data_i(box_done_o), .room_o(may_open),
+      .push_i(request), .data_i(box_done_o && !box_goes_on_i), .room_o(may_open),
       .valid_o(unused_ends_valid), .data_o(ends_box), .pop_i(beat_last_q)
   );
   cnna_tokens #(.Most(MostOpenBursts)) u_open (

@@ -6,7 +6,7 @@ module cnna_rescale
 #(
     parameter int WordBits   = 16,
     parameter int SumBits    = 48,
-    parameter int ResultBits = WordBits
+    parameter int ResultBits = LimitBits
 ) (
     input  logic                         clk_i,
     input  channel_t                     channel_i,
@@ -31,6 +31,7 @@ module cnna_rescale
   logic signed [HighBits+GainBits-1:0] product_high_q;
   logic signed [63:0] doubled_q;  // the product, with a place below it for the rounding bit
   logic signed [CoarseBits-1:0] coarse_q, fine_q, rounded_q;
+  logic signed [ZeroPointBits-1:0] zero_point;
   logic [5:0] shift;
   logic [2:0] fine_shift_q, beyond_q, negative_q;
 
@@ -40,6 +41,9 @@ module cnna_rescale
       .data_o({multiplier, negative_multiplier})
   );
   cnna_delay #(.Width(6), .Cycles(6)) u_shift (.clk_i, .data_i(channel_i.shift), .data_o(shift));
+  cnna_delay #(.Width(ZeroPointBits), .Cycles(8)) u_zero_point (
+      .clk_i, .data_i(channel_i.zero_point), .data_o(zero_point)
+  );
 
   logic [63:0] magnitude, above_coarse;
   logic too_low, too_high;
@@ -75,12 +79,13 @@ module cnna_rescale
     // 7
     fine_q         <= coarse_q >>> fine_shift_q;
     // 8
-    rounded_q      <= (fine_q >>> 1) + $signed(CoarseBits'(fine_q[0]));
+    rounded_q      <= (fine_q >>> 1) + CoarseBits'(zero_point) + $signed(CoarseBits'(fine_q[0]));
     // 9
     result_o       <= too_low ? low_i : too_high ? high_i : ResultBits'(rounded_q);
   end
 
-  // A total is proven to fit, so bits above it cannot matter. The exponent is cnna_gate's.
+  // A total is proven to fit, so bits above it cannot matter. The other fields are cnna_gate's.
   logic unused_upper_bits;
-  assign unused_upper_bits = ^{channel_i.bias, channel_i.exponent, weighted_q};
+  assign unused_upper_bits =
+      ^{channel_i.bias, channel_i.exponent, channel_i.centres_residual, weighted_q};
 endmodule

@@ -22,13 +22,14 @@ module cnna_sequencer
     output logic [15:0] index_o[Pixels],
     output logic        swap_o,
     output logic        frees_activations_o,
-    output logic [Pixels-1:0] padding_o,       // a cycle later than the others
+    output padding_t    padding_o,
+    output logic [Pixels-1:0] outside_o,       // a cycle later than the others
     output activity_t   activity_o
 );
   // The next block.
   logic block_valid_q, first_in_instruction_q, first_in_group_q, last_block, load_block, take;
   logic [3:0] block_at_end;
-  logic [15:0] block_index, block_x, block_y;
+  logic [15:0] block_index, block_x, block_y, block_plane;
 
   assign load_block = valid_i && !block_valid_q;
   assign last_block = &block_at_end;
@@ -55,6 +56,10 @@ module cnna_sequencer
   cnna_stride #(.Levels(4)) u_block_y (
       .clk_i, .load_i(load_block), .step_i(take), .at_end_i(block_at_end),
       .start_i(compute_i.y), .strides_i({32'd0, compute_i.dilation_y, 16'd0}), .value_o(block_y)
+  );
+  cnna_stride #(.Levels(2)) u_block_plane (
+      .clk_i, .load_i(load_block), .step_i(take && &block_at_end[1:0]), .at_end_i(block_at_end[3:2]),
+      .start_i('0), .strides_i({16'(compute_i.diagonal), 16'd1}), .value_o(block_plane)
   );
 
   // What it waits for.
@@ -102,6 +107,9 @@ module cnna_sequencer
       width_q              <= compute_i.width;
       height_q             <= compute_i.height;
       maximum_q            <= compute_i.maximum;
+      padding_o.from_slot  <= compute_i.pad_words;
+      padding_o.index      <= block_plane;
+      padding_o.value      <= compute_i.pad_value;
       clear_q              <= compute_i.clear && first_in_group_q;
       finish_q             <= compute_i.finish && last_block;
       free_q               <= compute_i.free && last_block;
@@ -127,7 +135,7 @@ module cnna_sequencer
 
   for (genvar p = 0; p < Pixels; p++) begin : g_pixel
     assign index_o[p] = places[p].index;
-    always_ff @(posedge clk_i) padding_o[p] <= places[p].x >= width_q || places[p].y >= height_q;
+    always_ff @(posedge clk_i) outside_o[p] <= places[p].x >= width_q || places[p].y >= height_q;
   end
 
   assign pixel_o = '{

@@ -47,6 +47,21 @@ package cnna_types_pkg;
     logic finishes_slot;
   } pixel_t;
 
+  // How a block's padding is made: of one value, or from the slot word at `index`.
+  typedef struct packed {
+    logic                     from_slot;
+    logic [15:0]              index;
+    logic [ZeroPointBits-1:0] value;
+  } padding_t;
+
+  // The pieces of a beat that one write of weights takes: see cnna_weight_loader.
+  typedef struct packed {
+    logic       of_bytes;
+    logic       of_nibbles;
+    logic [1:0] first;
+    logic [1:0] count_m1;
+  } pieces_t;
+
   // Whether a pixel enters the array in this cycle, or why not. At most one is set.
   typedef struct packed {
     logic busy;
@@ -87,6 +102,11 @@ package cnna_types_pkg;
     int ticks = chain_ticks(rows, pairing);
     int cycles = pixels == 2 ? (FeedTicks + lead_ticks(rows, pairing, pixels) + ticks) / 2 + 1 : ticks;
     return cycles + (products_per_dsp == 2 ? 2 : pairing);
+  endfunction
+
+  // The strips of the array that can take different weights in one cycle.
+  function automatic int weight_buses(int word_bits, int strips);
+    return strips < word_bits / 4 ? strips : word_bits / 4;
   endfunction
 
   // Bits of an index below `count`: never zero, unlike $clog2.

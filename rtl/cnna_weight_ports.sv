@@ -48,7 +48,8 @@ module cnna_weight_ports
     );
     cnna_reader #(.DataBits(PortBits), .BurstBeats(BurstBeats), .FifoBeats(WeightFifoBeats)) u_reader (
         .clk_i, .rst_i, .halt_i, .quiet_o(quiet[k]),
-        .box_valid_i(box_valid), .box_i(row_of_beats(address, 32'(beats_m1))), .box_done_o(box_done),
+        .box_valid_i(box_valid), .box_i(row_of_beats(address, 32'(beats_m1))),
+        .box_goes_on_i(1'b0), .box_done_o(box_done),
         .ar_o(ar_o[k]), .arready_i(arready_i[k]), .rvalid_i(rvalid_i[k]), .rdata_i(rdata_i[k]),
         .rlast_i(rlast_i[k]), .valid_o(valid[k]), .data_o(data_o[k]), .last_o(unused_last), .pop_i
     );

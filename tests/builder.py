@@ -7,6 +7,7 @@ import numpy as np
 
 from cnna.graph import Format, Graph, Port, Rescale, Tensor, Window, lookup, tap_counts
 from cnna.graph.fixed import MAX_SHIFT, MULTIPLIER_BITS, RESIDUAL_MULTIPLIER_BITS, accumulator_bits
+from cnna.graph.layer import may_widen
 from cnna.graph.patches import Patches
 from cnna.graph.reference import real_values, run_layer
 from cnna.network import Network
@@ -35,21 +36,31 @@ def same(kernel, stride=1):
     return Window((kernel, kernel), (stride, stride), pads=(before, before, after, after))
 
 
+def _towards(output, rescale, zero_sums=0):
+    """With the output's zero points, and a bias that cancels the sums of the inputs' own."""
+    count = len(rescale)
+    bias = rescale.bias - np.resize(zero_sums, count)
+    return replace(rescale, bias=bias, zero_point=np.resize(output.zero_points, count))
+
+
 class Builder:
     """Adds layers with random weights, and fits each rescale to the values that `x` gives it.
 
     Tensors go by name. Values fill the format, and about one in a hundred saturates.
+    If it is `varied`, weights get random widths, and maps random zero points where the format
+    allows them. More values saturate then.
     """
 
-    def __init__(self, seed, input_shape, fmt=Q2_14, samples=2):
+    def __init__(self, seed, input_shape, fmt=Q2_14, samples=2, *, varied=False):
         self.rng = np.random.default_rng(seed)
-        self.fmt = fmt
+        self.fmt, self.varied = fmt, varied
         self.input = "input"
         self.layers = []
-        self.tensors = {self.input: Tensor.fixed(tuple(input_shape), fmt, 1.0)}
+        self.tensors = {self.input: self._tensor(tuple(input_shape), 1.0)}
         peak = 1.01 * fmt.highest * fmt.step(1.0)
         self.x = self.rng.uniform(-peak, peak, (samples, *input_shape)).astype(np.float32)
-        self.values = {self.input: fmt.quantize(self.x, 1.0)}
+        self.x += self.tensors[self.input].real(np.zeros(self.x.shape, np.int16))
+        self.values = {self.input: self.tensors[self.input].stored(self.x)}
 
     def shape(self, tensor):
         return self.tensors[tensor].shape
@@ -67,6 +78,7 @@ class Builder:
         slope=None,
         table=None,
         weights=None,
+        weight_bits=None,
         op=None,
     ):
         """`cap` is a capped ReLU's share of the format's range, and `slope` a leaky ReLU's slope
@@ -74,8 +86,13 @@ class Builder:
         ones."""
         in_channels, *size = self.shape(source)
         if weights is None:
-            weights = self._weights((channels, in_channels // groups, *window.kernel))
-        parts = exact.sums(Patches(self.values[source], window, 0), weights, groups)
+            if self.varied and not weight_bits:
+                weight_bits = (
+                    min(int(self.rng.choice([0, 2, 4, 4, 5, 8, 9])), self.fmt.bits) or None
+                )
+            weights = self._weights((channels, in_channels // groups, *window.kernel), weight_bits)
+        patches = Patches(self.values[source], window, self.tensors[source].zero_points)
+        parts = exact.sums(patches, weights, groups)
         sums = np.concatenate([part for _, part in parts], axis=1).reshape(-1, channels)
         added = None
         if residual is not None:
@@ -83,14 +100,15 @@ class Builder:
         rescale = self._fit(sums, added, slope, self._wide_peak(table))
         if table:
             rescale = replace(rescale, lookup=self._lookup(channels, table))
+        output = self._tensor((channels, *window.output_size(*size)), self._scale(channels))
+        rescale = _towards(output, rescale)
         if relu or cap is not None:
-            rescale = replace(rescale, low=0, high=math.ceil(self.fmt.highest * (cap or 1)))
+            low = min(int(output.zero_points.min()), 0)
+            rescale = replace(rescale, low=low, high=math.ceil(self.fmt.highest * (cap or 1)))
         op = op or ("depthwise" if 1 < groups == in_channels else "conv")
         inputs = (source,) if residual is None else (source, residual)
-        output = Tensor.fixed(
-            (channels, *window.output_size(*size)), self.fmt, self._scale(channels)
-        )
-        return self._add(Conv, op, inputs, output, weights, window, groups, rescale)
+        fields = weights, window, groups, rescale
+        return self._add(Conv, op, inputs, output, *fields, weight_bits=weight_bits)
 
     def depthwise(self, source, window, multiplier=1, **options):
         channels = self.shape(source)[0]
@@ -114,7 +132,9 @@ class Builder:
         divisors = np.unique(np.outer(*tap_counts(window, counted_pads, *size)))
         each = self.rng.uniform(0.8, 1.3, self.tensors[source].steps.size)
         rescale = self._gains(np.outer(1 / np.maximum(divisors, 1), each).ravel())
-        output = Tensor.fixed((channels, *window.output_size(*size)), self.fmt, self._scale())
+        output = self._tensor((channels, *window.output_size(*size)), self._scale(), len(each))
+        padding = math.prod(window.kernel) * self.tensors[source].zero_points
+        rescale = _towards(output, rescale, padding)
         return self._add(AveragePool, "avgpool", (source,), output, window, counted_pads, rescale)
 
     def gather(self, sources, channels=None, *, rescaled=False):
@@ -126,7 +146,12 @@ class Builder:
         else:
             rescale = Rescale.identity(len(picks), self.fmt)
         scale = self._scale() if rescaled else self.tensors[sources[0]].scale
-        output = Tensor.fixed((len(picks), *values.shape[2:]), self.fmt, scale)
+        shape = (len(picks), *values.shape[2:])
+        zeros = np.concatenate([self.tensors[name].channel_zero_points for name in sources])[picks]
+        output = Tensor.fixed(shape, self.fmt, scale, zeros)
+        if rescaled:
+            output = self._tensor(shape, scale)
+            rescale = _towards(output, rescale, zeros)
         op = "concat" if channels is None else "gather"
         return self._add(Gather, op, tuple(sources), output, picks.astype(np.int64), rescale)
 
@@ -138,11 +163,15 @@ class Builder:
 
     def product(self, source, gate):
         channels = self.shape(source)[0]
-        products = self.values[source].astype(np.int64) * self.values[gate]
+        first, second = (self.tensors[name].channel_zero_points for name in (source, gate))
+        products = (self.values[source] - first[:, None, None]) * (
+            self.values[gate] - second[:, None, None]
+        )
         peak = max(np.quantile(np.abs(products), 0.98), 1) / (1 << lookup.PRODUCT_SHIFT)
         gains = self._gains(self.rng.uniform(0.8, 1.1, channels) * self.fmt.highest / peak)
-        output = Tensor.fixed(self.shape(source), self.fmt, self._scale(channels))
-        return self._add(Product, "mul", (source, gate), output, replace(gains, multiplies=True))
+        output = self._tensor(self.shape(source), self._scale(channels))
+        rescale = replace(gains, multiplies=True, residual_zero_point=first.copy())
+        return self._add(Product, "mul", (source, gate), output, _towards(output, rescale, second))
 
     def remap(self, source, rows, columns, channels=None):
         """`rows` and `columns` are the sources alone, or those and the phases."""
@@ -152,7 +181,8 @@ class Builder:
         tables = [np.array(table, np.int64) for table in (rows, columns, channels)]
         shape = (tables[2].shape[2], tables[0].shape[1], tables[1].shape[1])
         rescale = self._gains(self.rng.uniform(0.5, 1.1, tables[2].size))
-        output = Tensor.fixed(shape, self.fmt, self._scale(shape[0]))
+        output = self._tensor(shape, self._scale(shape[0]))
+        rescale = _towards(output, rescale, self.tensors[source].channel_zero_points[tables[2]])
         return self._add(Remap, "remap", (source,), output, *tables, rescale)
 
     def interpolate(self, source, axis, starts, taps):
@@ -161,7 +191,8 @@ class Builder:
         shape[axis + 1] = len(starts)
         tables = np.asarray(starts, np.int64), np.rint(np.asarray(taps) * one).astype(np.int16)
         rescale = self._gains(self.rng.uniform(0.8, 1.3, shape[0]) / one)
-        output = Tensor.fixed(tuple(shape), self.fmt, self._scale(shape[0]))
+        output = self._tensor(tuple(shape), self._scale(shape[0]))
+        rescale = _towards(output, rescale, one * self.tensors[source].zero_points)
         return self._add(Interpolate, "resize", (source,), output, axis, *tables, rescale)
 
     def host(self, op, sources, attributes=None, constants=None, *, quantized=True):
@@ -170,8 +201,26 @@ class Builder:
         result = host.run(op, real, attributes, constants)
         peak = float(np.abs(result).max()) or 1.0
         scale = peak / (self.fmt.highest * self.fmt.step(1.0)) if quantized else None
-        output = Tensor.fixed(result.shape[1:], self.fmt, scale)
+        output = self._tensor(result.shape[1:], scale)
         return self._add(Host, op, tuple(sources), output, attributes, constants)
+
+    def widened(self):
+        """Gives the last layer 16-bit results if it can have them, and returns its output."""
+        layer = self.layers[-1]
+        if self.fmt.word_bits > 8 or not may_widen(layer):
+            return layer.output
+        rescale, wide, own = layer.rescale, self.fmt.wide, layer.rescale.lookup
+        rescale = replace(
+            rescale,
+            shift=rescale.shift if own and not own.gated else np.maximum(rescale.shift - 8, 0),
+            lookup=own and replace(own, exponent=own.exponent + 2),
+            zero_point=np.zeros_like(rescale.zero_point),
+            low=wide.lowest if rescale.low == self.fmt.lowest else rescale.low * 255,
+            high=wide.highest if rescale.high == self.fmt.highest else rescale.high * 255,
+        )
+        scales = self.tensors[layer.output].steps
+        self.tensors[layer.output] = Tensor.fixed(self.shape(layer.output), wide, scales)
+        return self._append(replace(self.layers.pop(), rescale=rescale))
 
     def finish(self, *outputs):
         """The network with these outputs, and the samples that it was fitted on."""
@@ -184,12 +233,25 @@ class Builder:
         inputs, outputs = (port(self.input),), tuple(map(port, outputs))
         return Graph(self.fmt, dict(self.tensors), tuple(self.layers), inputs, outputs)
 
-    def _add(self, kind, op, inputs, output, *fields):
+    def _add(self, kind, op, inputs, output, *fields, **options):
         name = f"{op}_{len(self.layers)}"
         self.tensors[name] = output
-        self.layers.append(kind(name, op, inputs, name, *fields))
-        self.values[name] = run_layer(self._graph(), self.layers[-1], self.values)
-        return name
+        return self._append(kind(name, op, inputs, name, *fields, **options))
+
+    def _append(self, layer):
+        self.layers.append(layer)
+        self.values[layer.output] = run_layer(self._graph(), layer, self.values)
+        return layer.output
+
+    def _tensor(self, shape, scales, entries=None):
+        """With one zero point or with `entries`, by default one for each channel."""
+        if not self.varied:
+            return Tensor.fixed(shape, self.fmt, scales)
+        low, high = self.fmt.zero_point_range
+        each = self.rng.integers(2 * low, 2 * high + 1, entries or shape[0]) * 2 // 3
+        each = each.clip(low, high)  # so that both ends come up often
+        zero_points = (0, low, each[0], each, each)[self.rng.integers(5)]
+        return Tensor.fixed(shape, self.fmt, scales, zero_points)
 
     def _scale(self, channels=None):
         return self.rng.uniform(0.5, 2, channels)
@@ -219,12 +281,14 @@ class Builder:
         whole = np.rint(multiplier).astype(np.int64)
         return lookup.Lookup(knots.astype(np.int16), table == "gated", whole, exponent)
 
-    def _weights(self, shape):
+    def _weights(self, shape, bits=None):
         # Sums get a quarter of the accumulator's range; bias and residual share the rest.
         room = 1 << accumulator_bits(self.fmt.word_bits) - 2 - self.fmt.bits
         peak = max(1, min(self.fmt.highest, room // math.prod(shape[1:])))
-        weights = self.rng.integers(-peak, peak + 1, shape, dtype=np.int16)
-        weights[weights == 0] = peak  # a zero would hide a tap that a core drops
+        half = 1 << (bits or self.fmt.bits) - 1
+        low, high = max(-peak, -half), min(peak, half - 1)
+        weights = self.rng.integers(low, high + 1, shape, dtype=np.int16)
+        weights[weights == 0] = high  # a zero would hide a tap that a core drops
         return weights
 
     def _gains(self, gains, slope=None):

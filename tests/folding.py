@@ -11,7 +11,8 @@ def folded_values(fold, values):
     down, across = fold.factors
     bottom = max(0, spans[0] + (down - 1) * dy - top - values.shape[2])
     right = max(0, spans[1] + (across - 1) * dx - left - values.shape[3])
-    padded = np.pad(values, ((0, 0), (0, 0), (top, bottom), (left, right)))
+    zero = np.reshape(fold.zero_points, (-1, 1, 1))
+    padded = np.pad(values - zero, ((0, 0), (0, 0), (top, bottom), (left, right))) + zero
     taps = [
         padded[:, :, y * dy :, x * dx :][:, :, : spans[0] : steps[0], : spans[1] : steps[1]]
         for y in range(down)

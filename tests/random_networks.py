@@ -9,13 +9,16 @@ from cnna.ops.remap import ZERO
 from tests.builder import Q2_14, Builder, same
 
 
-def random_network(seed, fmt=Q2_14):
-    """A small network of awkward sizes, and its samples. Any 15 seeds in a row use every step."""
+def random_network(seed, fmt=Q2_14, *, varied=False):
+    """A small network of awkward sizes, and its samples. Any 15 seeds in a row use every step.
+
+    A `varied` one has narrow weights, and at up to 8 bits zero points and wide results too.
+    """
     rng = np.random.default_rng([seed, 1])
     rows = 1 if rng.random() < 0.15 else _pick(rng, 5, 7, 9, 11, 13, 14)
     columns = _pick(rng, 29, 37, 53) if rows == 1 else _pick(rng, 5, 7, 10, 11, 13, 17)
     shape = (_pick(rng, 1, 2, 3, 3, 5, 11, 19), rows, columns)
-    b = Builder(seed, shape, fmt, samples=_pick(rng, 1, 2, 2, 3))
+    b = Builder(seed, shape, fmt, samples=_pick(rng, 1, 2, 2, 3), varied=varied)
     steps = [_pick(rng, *_STEPS) for _ in range(rng.integers(2, 5))]
     for step in _STEPS[seed % 15 :: 15]:
         steps.insert(rng.integers(2), step)
@@ -25,6 +28,9 @@ def random_network(seed, fmt=Q2_14):
     outputs = [_head(b, trunk[-1])]
     if rng.random() < 0.3:
         outputs.append(_pick(rng, *trunk[1:-1]))
+    if varied:
+        _WIDENING[seed % len(_WIDENING)](b, _same_size(b, _pick(rng, *trunk), _channels(b)))
+        outputs.append(b.widened())
     return b.finish(*outputs)
 
 
@@ -232,6 +238,11 @@ def _head(b, t):
     return b.host("tanh", [t], quantized=False) if b.rng.random() < 0.15 else t
 
 
+# These end in a layer that can have wide results.
+_WIDENING = (
+    *(_conv, _grouped, _depthwise, _residual, _add),
+    *(_average_pool, _tables, _product, _bilinear),
+)
 _STEPS = (
     _conv,
     _grouped,

@@ -86,11 +86,12 @@ class _Reach(NamedTuple):
     loaded: int
     start: int  # the first tap's position, from `first`
     valid: int  # `loaded`, or 0 where all is padding
+    pads: bool
 
 
 class _Writer:
     def __init__(self, tiled: TiledPass, config: Config) -> None:
-        self.tiled, self.one, self.work = tiled, tiled.whole, tiled.whole.work
+        self.tiled, self.one, self.work = tiled, tiled.whole, tiled.work
         self.config, self.costs = config, UnitCosts(config)
 
     def commands(self, loop: Loop) -> Iterator[Command]:
@@ -116,7 +117,7 @@ class _Writer:
                     x = reach(1, columns, chunk.kernel_columns)
                     if not stays or groups is slots[0]:
                         planes = groups if one.lanewise else chunk.planes
-                        yield _load(chunk.source, source_offset, planes, y, x)
+                        yield self._load(chunk, source_offset, planes, y, x)
                     yield self._compute(
                         (len(rows), len(columns)),
                         len(groups),
@@ -126,17 +127,23 @@ class _Writer:
                         self.tiled.weights[slot][n],
                         free=not stays or groups is slots[-1],
                     )
-                yield self._store(target_offset, rows, columns, groups, loads_table)
+                store = self._store(target_offset, rows, columns, groups, loads_table)
+                if store.target and (offset := one.target.upper_offset):
+                    yield store._replace(target=store.target.plus(offset), upper=True)
+                    store = store._replace(load_table=False)
+                yield store
                 loads_table = False
 
     def _tiles(self, axis: int) -> list[list[range]]:
         """The stored rows or columns of each tile. Near an edge, padding makes them load less."""
         tiling = self.tiled.tiling
         kernel = cut(self.one.window.kernel[axis], tiling.kernel[axis])
-        return _stretches(
-            cut(self.work.size[axis], (tiling.rows, tiling.columns)[axis]),
-            lambda stored: [self._reach(axis, stored, taps).loaded for taps in kernel],
-        )
+
+        def shape(stored: range) -> object:
+            reaches = (self._reach(axis, stored, taps) for taps in kernel)
+            return [(each.loaded, each.pads) for each in reaches]
+
+        return _stretches(cut(self.work.size[axis], (tiling.rows, tiling.columns)[axis]), shape)
 
     def _reach(self, axis: int, stored: range, taps: range) -> _Reach:
         window = self.one.window
@@ -145,13 +152,29 @@ class _Writer:
             + taps.start * window.dilation[axis]
             - window.pads[axis]
         )
-        first = max(start, 0)
-        stop = min(
-            start + self.work.span(axis, len(stored), len(taps)), self.work.source_size[axis]
-        )
+        span = self.work.span(axis, len(stored), len(taps))
+        first, stop = max(start, 0), min(start + span, self.work.source_size[axis])
         if stop <= first:
-            return _Reach(0, 1, 0, 0)
-        return _Reach(first, stop - first, start - first, stop - first)
+            return _Reach(0, 1, 0, 0, True)
+        return _Reach(first, stop - first, start - first, stop - first, stop - first < span)
+
+    def _pad_words(self, y: _Reach, x: _Reach) -> Constant | None:
+        return self.tiled.padding if y.pads or x.pads else None
+
+    def _load(self, chunk: Chunk, offset: int, planes: range, y: _Reach, x: _Reach) -> Load:
+        source, words = chunk.source, self._pad_words(y, x)
+        rows, columns = _longest_rows(source, y.loaded, x.loaded)
+        first_word = (chunk.planes_before + planes.start) * source.word_bytes
+        return Load(
+            source=source.at(planes.start, y.first, x.first).plus(offset),
+            columns=columns,
+            rows=rows,
+            planes=len(planes),
+            row_stride=source.row_pitch,
+            plane_stride=source.plane_pitch,
+            pad_words=words is not None,
+            padding=Address(words, first_word) if words else None,
+        )
 
     def _compute(
         self,
@@ -164,7 +187,8 @@ class _Writer:
         free: bool,
     ) -> Compute:
         one, window = self.one, self.one.window
-        plane_words = y.loaded * x.loaded
+        plane_words, pad_words = y.loaded * x.loaded, self._pad_words(y, x) is not None
+        box = pad_words * (groups if one.lanewise else len(chunk.planes))
         return Compute(
             weights=Address(weights),
             clear=chunk is self.tiled.chunks[0],
@@ -180,7 +204,7 @@ class _Writer:
             planes=len(chunk.planes),
             groups=groups,
             weight_beats=weights.size // self.costs.weights.beat_bytes,
-            start=y.start * x.loaded + x.start,
+            start=box + y.start * x.loaded + x.start,
             row_step=window.stride[0] * x.loaded,
             kernel_row_step=window.dilation[0] * x.loaded,
             plane_step=plane_words,
@@ -193,6 +217,9 @@ class _Writer:
             dilation_x=window.dilation[1],
             height=y.valid,
             width=x.valid,
+            pad_value=0 if self.work.pad_words else int(one.padding),
+            pad_words=pad_words,
+            weight_bits=self.work.weight_bits % self.config.word_bits,
         )
 
     def _store(
@@ -235,18 +262,6 @@ def _gate(rescale: Rescale) -> isa.Gate:
     if rescale.lookup:
         return isa.Gate.GATED if rescale.lookup.gated else isa.Gate.DIRECT
     return isa.Gate.PRODUCT if rescale.multiplies else isa.Gate.NONE
-
-
-def _load(source: View, offset: int, planes: range, y: _Reach, x: _Reach) -> Load:
-    rows, columns = _longest_rows(source, y.loaded, x.loaded)
-    return Load(
-        source=source.at(planes.start, y.first, x.first).plus(offset),
-        columns=columns,
-        rows=rows,
-        planes=len(planes),
-        row_stride=source.row_pitch,
-        plane_stride=source.plane_pitch,
-    )
 
 
 def _longest_rows(view: View, rows: int, columns: int) -> Pair:

@@ -16,6 +16,7 @@ from cnna.compiler.tile import TiledStart, tile
 from cnna.graph import Graph
 from cnna.hardware.capabilities import LATEST, Capabilities, Capability, in_words
 from cnna.hardware.config import Config
+from cnna.hardware.isa import RESULT_BITS
 
 _MOST_NAMED = 3  # layers in a warning
 
@@ -41,7 +42,8 @@ class Compilation:
     @cached_property
     def partition(self) -> Partition:
         left_out = set() if self.config.gating else {Capability.GATING}
-        return partition(self.graph, self.capabilities - left_out)
+        implied = {Capability.WIDE_RESULTS} if self.config.word_bits == RESULT_BITS else set()
+        return partition(self.graph, (self.capabilities - left_out) | implied)
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -117,10 +119,15 @@ class Compilation:
             share = macs / self.graph.total_macs
             gains.append(f"spare the host {share:.1%} of the multiply-accumulates")
         setting = " with gating=1" if Capability.GATING in lacking else ""
+        remedy = ""
+        if avoidable := lacking & {Capability.ZERO_POINTS, Capability.WIDE_RESULTS}:
+            remedy = (
+                f" Or `cnna export --first-core` makes a network without {in_words(avoidable)}."
+            )
         return (
             f"This core lacks {in_words(lacking)}, so the host runs {names}. The answers are the "
             f"same. A new overlay from `cnna build`{setting} would do that work in the core, "
-            f"and {' and '.join(gains)}.",
+            f"and {' and '.join(gains)}.{remedy}",
         )
 
 

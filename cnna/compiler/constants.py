@@ -32,18 +32,30 @@ def _whole_multiples(array: np.ndarray, *multiples: int) -> np.ndarray:
     return np.pad(array, pads + [(0, 0)] * (array.ndim - len(pads)))
 
 
-def weight_blocks(weights: np.ndarray, config: Config) -> np.ndarray:
-    """From (outputs, inputs, rows, columns).
+def weight_blocks(weights: np.ndarray, bits: int, config: Config) -> np.ndarray:
+    """From (outputs, inputs, rows, columns), each in `bits` bits.
 
-    To (port, group, plane, row, column, strip, lane in, lane out).
+    To (port, group, plane, row, column, beat, byte). The beats hold (sweep, lane in, lane out).
     """
-    strip = config.strip_bits // config.word_bits
     whole = _whole_multiples(weights, config.out_lanes, config.in_lanes)
     planes = whole.shape[1] // config.in_lanes
-    cut = whole.astype(value_type(config), copy=False).reshape(
-        -1, config.out_lanes // strip, strip, planes, config.in_lanes, *whole.shape[2:]
+    cut = whole.astype(f"<i{ceil_div(bits, 8)}", copy=False).reshape(
+        -1, config.out_lanes, planes, config.in_lanes, *whole.shape[2:]
     )
-    return _by_port(cut.transpose(0, 3, 5, 6, 1, 4, 2), config)
+    blocks = cut.transpose(0, 2, 4, 5, 3, 1)
+    outer, beat, first = blocks.shape[:4], config.strip_bits // bits, 0
+    values = np.zeros(
+        (*outer, ceil_div(config.in_lanes * config.out_lanes, beat) * beat), cut.dtype
+    )
+    for strips in config.sweeps(bits):
+        stop = first + strips * config.strip_bits // config.word_bits
+        sweep = values[..., first * config.in_lanes : stop * config.in_lanes]
+        sweep.reshape(*outer, config.in_lanes, -1)[...] = blocks[..., first:stop]
+        first = stop
+    data: np.ndarray = values.view(np.uint8)
+    if bits == 4:
+        data = data[..., 1::2] << 4 | data[..., ::2] & 0xF
+    return _by_port(data.reshape(*outer, -1, config.strip_bits // 8), config)
 
 
 def diagonal_blocks(weights: np.ndarray, config: Config) -> np.ndarray:
@@ -55,7 +67,7 @@ def diagonal_blocks(weights: np.ndarray, config: Config) -> np.ndarray:
 
 
 def _by_port(strips: np.ndarray, config: Config) -> np.ndarray:
-    """Each weight port carries its share of a strip's lanes, which are the last axis."""
+    """Each weight port carries its share of a beat, which is the last axis."""
     return np.moveaxis(strips.reshape(*strips.shape[:-1], config.weight_ports, -1), -2, 0)
 
 
@@ -73,8 +85,12 @@ def channel_records(rescale: Rescale, config: Config) -> np.ndarray:
     """(plane, word of the record, lane). Spare lanes have no gain."""
     planes = ceil_div(len(rescale), config.in_lanes)
     bits = np.zeros((planes * config.in_lanes, isa.CHANNEL.size * 8), np.uint8)
-    terms = {row: getattr(rescale, row) for row in RESCALE_ROWS}
+    terms = {row: getattr(rescale, row) for row in (*RESCALE_ROWS, "zero_point")}
     terms["exponent"] = np.zeros(len(rescale), np.int64)
+    centres = terms["centres_residual"] = rescale.residual_zero_point != 0
+    terms["negative_multiplier"] = np.where(
+        centres, rescale.residual_zero_point, rescale.negative_multiplier
+    )
     if lookup := rescale.lookup:
         terms.update(negative_multiplier=lookup.multiplier, exponent=lookup.exponent)
     for part in isa.CHANNEL.fields:

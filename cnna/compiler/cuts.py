@@ -109,7 +109,7 @@ def _beginnings(commands: tuple[Command, ...]) -> Iterator[tuple[int, Load | Non
             full_slots -= compute.free
             unstored_sums += compute.finish
         else:
-            unstored_sums -= isinstance(command, Store)
+            unstored_sums -= isinstance(command, Store) and not command.upper
             no_sum_open = compute.finish and not unstored_sums
             # Only the input that the last COMPUTE kept may be on chip: that can be loaded again.
             none_loaded_ahead = full_slots == (0 if compute.free else 1)

@@ -18,7 +18,7 @@ _MOST_FOLDED_PLANES = 16
 
 
 def best_fold(
-    layer: Layer, window: Window, pool: Pair, graph: Graph, config: Config
+    layer: Layer, window: Window, pool: Pair, weight_bits: int, graph: Graph, config: Config
 ) -> Fold | None:
     """Or None, where the layer is fastest with its first input as it is."""
     channels, *size = graph.tensors[layer.inputs[0]].shape
@@ -39,16 +39,18 @@ def best_fold(
             has_weights=True,
             has_residual=len(layer.inputs) > 1,
             repeats=1,
+            weight_bits=weight_bits,
         )
         written = planes * source_size[0] * source_size[1] * config.word_bytes
         host = UnitCosts(config).dram_cycles(_HOST_BYTE_COST * written)
         return tiling.choose(work, config)[1] + host
 
+    zero_points = tuple(graph.tensors[layer.inputs[0]].zero_points.tolist())
     most = _MOST_FOLDED_PLANES * config.in_lanes // channels
     best, least = None, cycles(window, (size[0], size[1]), 1)
     for factors in product(*(_factors(window, axis, most) for axis in (0, 1))):
         if 1 < factors[0] * factors[1] <= most:
-            fold = Fold(window, (factors[0], factors[1]), (rows, columns))
+            fold = Fold(window, (factors[0], factors[1]), (rows, columns), zero_points)
             planes = ceil_div(channels * factors[0] * factors[1], config.in_lanes)
             if (cost := cycles(fold.folded_window, fold.folded_size, planes)) < least:
                 best, least = fold, cost

@@ -6,7 +6,7 @@ So a band of rows is one long burst, and an aligned concatenation is just the ne
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,7 +25,11 @@ def value_type(config: Config) -> np.dtype:
 
 @dataclass(frozen=True)
 class View:
-    """A box of words, of one sample where there are several. Pitches are in bytes."""
+    """A box of words, of one sample where there are several. Pitches are in bytes.
+
+    Values that are wider than the core's have their upper bytes in a like box, `upper_offset`
+    further on. `padding` is the word that lies around each plane, or empty if all are zero.
+    """
 
     address: Address
     planes: int
@@ -34,6 +38,8 @@ class View:
     word_bytes: int
     row_pitch: int
     plane_pitch: int
+    upper_offset: int = 0
+    padding: tuple[tuple[int, ...], ...] = field(default=(), repr=False)
 
     @property
     def sample_pitch(self) -> int:
@@ -45,7 +51,20 @@ class View:
         )
 
     def some_planes(self, first: int, count: int) -> View:
-        return replace(self, address=self.at(first), planes=count)
+        padding = self.padding[first : first + count]
+        return replace(self, address=self.at(first), planes=count, padding=padding)
+
+    def padded_with(self, zero_points: np.ndarray, lanes: int) -> View:
+        """One for each channel. Spare lanes repeat the last, so that equal values stay so."""
+        if not zero_points.any():
+            return self
+        words = np.pad(zero_points, (0, -len(zero_points) % lanes), "edge").reshape(-1, lanes)
+        return replace(self, padding=tuple(map(tuple, words.tolist())))
+
+    @property
+    def upper(self) -> View:
+        """The box of the upper bytes."""
+        return replace(self, address=self.address.plus(self.upper_offset), upper_offset=0)
 
     def reshaped(self, rows: int, columns: int) -> View:
         """The same consecutive words of each plane, cut into other rows."""
@@ -58,19 +77,20 @@ class View:
         return words.reshape(self.planes, batch, self.rows, self.columns, -1)
 
 
-def new_map(name: str, shape: Sequence[int], config: Config, batch: int) -> View:
-    """A batch of maps, under a symbol of its own."""
+def new_map(name: str, shape: Sequence[int], config: Config, batch: int, bits: int) -> View:
+    """A batch of maps whose values have `bits` bits, under a symbol of its own."""
     channels, rows, columns = shape
     planes, word = ceil_div(channels, config.in_lanes), config.word_bytes
     plane_pitch = batch * rows * columns * word
-    size = planes * plane_pitch
+    upper_offset = planes * plane_pitch * (bits > config.word_bits)
+    size = planes * plane_pitch + upper_offset
     if size > MAX_MAP_BYTES:
         raise CnnaError(
             f"tensor {name!r} would take {size >> 20:,} MiB of DRAM, past the limit of "
             f"{MAX_MAP_BYTES >> 20:,}. Use a smaller input, batch or in_lanes."
         )
     address = Address(Symbol(name, size))
-    return View(address, planes, rows, columns, word, columns * word, plane_pitch)
+    return View(address, planes, rows, columns, word, columns * word, plane_pitch, upper_offset)
 
 
 def write_map(words: np.ndarray, values: np.ndarray) -> None:
@@ -97,6 +117,7 @@ class Fold:
     window: Window
     factors: Pair
     output_size: Pair
+    zero_points: tuple[int, ...] = (0,)  # the padding: one, or one for each channel
 
     @staticmethod
     def possible_factors(window: Window, axis: int) -> list[int]:

@@ -11,12 +11,13 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from cnna.compiler.layout import Fold, View
-from cnna.compiler.passes import Pass, equal_runs, for_batch, sparse
+from cnna.compiler.passes import Pass, equal_runs, for_batch, reads_padding, sparse
 from cnna.compiler.strips import Strip, patch, strips
 from cnna.graph import Graph, Layer, Pair, Rescale, Window, tap_counts
 from cnna.hardware.capabilities import Capability
 from cnna.hardware.config import Config
 from cnna.ops import AveragePool, Conv, Gather, Interpolate, MaxPool, Product, Remap, Upsample
+from cnna.ops.remap import ZERO
 
 Operator = TypeVar("Operator", bound=Layer)
 
@@ -73,6 +74,25 @@ class Lowering(ABC, Generic[Operator]):
         """The channels, of its inputs laid end to end, if its output is just those."""
         return None
 
+    def weight_bits(self) -> int:
+        """How many bits hold any weight of a pass over the whole array."""
+        return self.graph.format.bits
+
+    def _ends_need(self, rescale: Rescale, pads: bool = False) -> set[Capability]:
+        """What the rescale needs, and the first input's padding if the layer `pads`."""
+        source, output = (self.graph.tensors[n] for n in (self.layer.inputs[0], self.layer.output))
+        adds = rescale.zero_point.any() or rescale.residual_zero_point.any()
+        extras = {
+            Capability.GATING: rescale.needs_gating,
+            Capability.ZERO_POINTS: adds or (pads and source.zero_points.any()),
+            Capability.WIDE_RESULTS: output.format != self.graph.format,
+        }
+        return {extra for extra, needed in extras.items() if needed}
+
+    def _reads_padding(self, window: Window) -> bool:
+        source, output = map(self.graph.shape, (self.layer.inputs[0], self.layer.output))
+        return reads_padding(window, source[1:], output[1:])
+
     @property
     def _channels(self) -> int:
         return self.graph.tensors[self.layer.output].shape[0]
@@ -85,11 +105,8 @@ class Lowering(ABC, Generic[Operator]):
 class _Conv(Lowering[Conv]):
     def needs(self) -> set[Capability]:
         sums = Capability.LANEWISE if self._is_depthwise else Capability.CONVOLUTION
-        extras = {
-            Capability.RESIDUAL: self._has_residual,
-            Capability.GATING: self.layer.rescale.needs_gating,
-        }
-        return {sums, *(extra for extra, needed in extras.items() if needed)}
+        ends = self._ends_need(self.layer.rescale, self._reads_padding(self.layer.window))
+        return {sums, *ends, *[Capability.RESIDUAL] * self._has_residual}
 
     def passes(self, site: Site) -> list[Pass]:
         layer, source = self.layer, site.inputs[0]
@@ -116,6 +133,9 @@ class _Conv(Lowering[Conv]):
 
     def window_to_fold(self) -> Window | None:
         return self.layer.window if self.layer.groups == 1 else None
+
+    def weight_bits(self) -> int:
+        return self.layer.weight_bits or self.graph.format.bits
 
     @property
     def _is_depthwise(self) -> bool:
@@ -147,7 +167,8 @@ class _MaxPool(Lowering[MaxPool]):
 
 class _AveragePool(Lowering[AveragePool]):
     def needs(self) -> set[Capability]:
-        return {Capability.LANEWISE}
+        pads = self._reads_padding(self.layer.window)
+        return {Capability.LANEWISE, *self._ends_need(self.layer.rescale, pads)}
 
     def passes(self, site: Site) -> list[Pass]:
         return site.for_batch(self._rectangles(site.inputs[0], site.target))
@@ -173,7 +194,7 @@ class _AveragePool(Lowering[AveragePool]):
 
 class _Gather(Lowering[Gather]):
     def needs(self) -> set[Capability]:
-        return {Capability.CONVOLUTION}
+        return {Capability.CONVOLUTION, *self._ends_need(self.layer.rescale)}
 
     def passes(self, site: Site) -> list[Pass]:
         """A copy through the array: every output has one weight of 1."""
@@ -200,7 +221,7 @@ class _Gather(Lowering[Gather]):
         channels, rescale, fmt = self.layer.channels, self.layer.rescale, self.graph.format
         copies = (
             (rescale.low, rescale.high) == (fmt.lowest, fmt.highest)
-            and not rescale.bias.any()
+            and not (rescale.bias + rescale.zero_point).any()
             and (rescale.multiplier == 1 << rescale.shift).all()
             and (rescale.negative_multiplier == rescale.multiplier).all()
             and (np.diff(channels) == 1).all()
@@ -229,7 +250,8 @@ class _Upsample(Lowering[Upsample]):
 
 class _Product(Lowering[Product]):
     def needs(self) -> set[Capability]:
-        return {Capability.LANEWISE, Capability.CONVOLUTION, Capability.RESIDUAL, Capability.GATING}
+        ends = self._ends_need(self.layer.rescale)
+        return {Capability.LANEWISE, Capability.CONVOLUTION, Capability.RESIDUAL, *ends}
 
     def passes(self, site: Site) -> list[Pass]:
         """The gate goes through the array, which repeats it. The map joins it as the residual."""
@@ -246,7 +268,9 @@ class _Product(Lowering[Product]):
 
 class _Remap(Lowering[Remap]):
     def needs(self) -> set[Capability]:
-        return {Capability.LANEWISE, Capability.CONVOLUTION}
+        pads = ZERO in self.layer.rows[0] or ZERO in self.layer.columns[0]
+        ends = self._ends_need(self.layer.rescale, pads)
+        return {Capability.LANEWISE, Capability.CONVOLUTION, *ends}
 
     def passes(self, site: Site) -> list[Pass]:
         pairs = product(strips(*self.layer.rows), strips(*self.layer.columns))
@@ -270,7 +294,7 @@ class _Remap(Lowering[Remap]):
 
 class _Interpolate(Lowering[Interpolate]):
     def needs(self) -> set[Capability]:
-        return {Capability.LANEWISE}
+        return {Capability.LANEWISE, *self._ends_need(self.layer.rescale)}
 
     def passes(self, site: Site) -> list[Pass]:
         """A depthwise convolution for each strip of outputs that have the same taps."""

@@ -70,7 +70,7 @@ class Pager:
         everything = [stretch for stretches in self._stretches for stretch in stretches]
         pages = _pages(everything, [aligned(each.size) for each in constants], page_size)
         self._pages = [_segment(constants[number] for number in page) for page in pages]
-        # What no COMPUTE reads is channel records and tables. They are small, and stay.
+        # What no COMPUTE reads is channel records, tables and pad words. They are small, and stay.
         weights = {number for page in pages for number in page}
         self._records = _segment(each for each in constants if numbers[each] not in weights)
         self._page_cycles = [0.0] * len(pages)

@@ -28,9 +28,10 @@ class OnHost:
 
 @dataclass(frozen=True)
 class Partition:
-    """A place for each layer, in the graph's order."""
+    """A place for each layer, in the graph's order, on a core with these `capabilities`."""
 
     placements: tuple[InCore | OnHost, ...]
+    capabilities: Capabilities
 
     @cached_property
     def on_host(self) -> dict[Layer, OnHost]:
@@ -41,7 +42,8 @@ class Partition:
 
 
 def partition(graph: Graph, capabilities: Capabilities = LATEST) -> Partition:
-    return Partition(tuple(_place(layer, graph, capabilities) for layer in graph.layers))
+    placements = tuple(_place(layer, graph, capabilities) for layer in graph.layers)
+    return Partition(placements, capabilities)
 
 
 def _place(layer: Layer, graph: Graph, capabilities: Capabilities) -> InCore | OnHost:

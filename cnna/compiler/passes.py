@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -39,8 +40,18 @@ class Pass:
     def lanewise(self) -> bool:
         return self.weights is None or self.weights.ndim == 3
 
-    @property
-    def work(self) -> Work:
+    @cached_property
+    def padding(self) -> np.ndarray:
+        """The pad word of each plane of the sources, or one value if that serves for all."""
+        source, target = self.sources[0], self.target
+        size = (target.rows * self.pool[0], target.columns * self.pool[1])
+        pads = not self.maximum and reads_padding(self.window, (source.rows, source.columns), size)
+        if not pads or not source.padding:  # only a 1x1 gather reads several tensors
+            return np.array(0)
+        words = np.array([word for view in self.sources for word in view.padding])
+        return words if np.ptp(words) else np.array(words[0, 0])
+
+    def work(self, weight_bits: int) -> Work:
         source, target = self.sources[0], self.target
         return Work(
             (source.rows, source.columns),
@@ -57,7 +68,20 @@ class Pass:
             self.weights is not None,
             self.residual is not None,
             len(self.repeats),
+            weight_bits,
+            self.padding.ndim > 0,
+            2 if target.upper_offset else 1,
         )
+
+
+def reads_padding(window: Window, source_size: Sequence[int], size: Sequence[int]) -> bool:
+    """Whether any tap lies outside the source, on the way to `size` outputs."""
+    return any(
+        window.pads[axis] > 0
+        or (size[axis] - 1) * window.stride[axis] + window.extent(axis) - window.pads[axis]
+        > source_size[axis]
+        for axis in (0, 1)
+    )
 
 
 def sparse(

@@ -15,7 +15,9 @@ from cnna.compiler.layout import Fold
 from cnna.compiler.lowering import Lowering
 from cnna.compiler.partition import InCore, OnHost, Partition
 from cnna.graph import Graph, Layer, Pair
+from cnna.hardware.capabilities import Capability
 from cnna.hardware.config import Config
+from cnna.hardware.isa import NARROW_WEIGHT_BITS
 
 
 class Pool(NamedTuple):
@@ -27,11 +29,13 @@ class Pool(NamedTuple):
 class Job:
     """A layer for the core, with the pool that follows it if the drain does that too.
 
-    A `free` one needs no instructions, since the layout does it.
+    A `free` one needs no instructions, since the layout does it. Each weight takes `weight_bits` in
+    DRAM, except in lane-wise work.
     """
 
     layer: Layer
     lowering: Lowering[Any] = field(repr=False)
+    weight_bits: int
     pool: Pool | None = None
     fold: Fold | None = None
     free: bool = False
@@ -97,6 +101,9 @@ def _jobs(
     pools = _pools(graph, placed)
     from_host = {port.tensor for port in graph.inputs} | {layer.output for layer in placed.on_host}
     fused: set[Layer] = set()
+    widths = [config.word_bits]
+    if Capability.NARROW_WEIGHTS in placed.capabilities:
+        widths += NARROW_WEIGHT_BITS
     for each in _in_fewest_starts(placed):
         if isinstance(each, OnHost):
             yield each
@@ -104,13 +111,15 @@ def _jobs(
             layer, lowering = each.layer, each.lowering
             channels = lowering.copied_channels()
             free = channels is not None and aliases.absorb(layer, channels, graph)
-            job = Job(layer, lowering, free=free)
+            holding = (bits for bits in widths if bits >= lowering.weight_bits())
+            job = Job(layer, lowering, min(holding, default=config.word_bits), free=free)
             pool, window = pools.get(layer.output), lowering.window_before_pool()
             if pool and window and tiling.pool_fits(window.stride, pool.kernel, config):
                 job = replace(job, pool=pool)
                 fused.add(pool.layer)
             if layer.inputs[0] in from_host and (window := lowering.window_to_fold()):
-                job = replace(job, fold=best_fold(layer, window, job.pool_size, graph, config))
+                fold = best_fold(layer, window, job.pool_size, job.weight_bits, graph, config)
+                job = replace(job, fold=fold)
             yield job
 
 

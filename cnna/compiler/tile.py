@@ -15,13 +15,13 @@ import numpy as np
 
 from cnna.compiler import constants, tiling
 from cnna.compiler.constants import Constant
-from cnna.compiler.layout import View, new_map
+from cnna.compiler.layout import View, new_map, value_type
 from cnna.compiler.lowering import Site
 from cnna.compiler.partition import OnHost
 from cnna.compiler.passes import Pass
 from cnna.compiler.program import Transfer
 from cnna.compiler.schedule import Job, Schedule, Start
-from cnna.costs.formula import Tiling
+from cnna.costs.formula import Tiling, Work
 from cnna.costs.units import UnitCosts
 from cnna.errors import CnnaError
 from cnna.graph import Graph
@@ -50,10 +50,12 @@ class TiledPass:
     """For each tile, the groups of each of `slots` are summed over `chunks`, and then stored.
 
     `cycles` are the formula's, and `weights[slot][chunk]` are the blocks of one COMPUTE. If the
-    core does not hold the pass's `table` yet, it `loads_table`.
+    core does not hold the pass's `table` yet, it `loads_table`. `padding` has the pad words, if the
+    channels' differ.
     """
 
     whole: Pass
+    work: Work = field(repr=False)
     tiling: Tiling[int]
     cycles: int
     slots: list[range] = field(repr=False)
@@ -62,6 +64,7 @@ class TiledPass:
     channels: Constant
     table: Constant | None
     loads_table: bool
+    padding: Constant | None
 
     @property
     def tiles(self) -> int:
@@ -73,7 +76,7 @@ class TiledPass:
     def constants(self) -> list[Constant]:
         """Each once, in the order of their first use."""
         weights = dict.fromkeys(blocks for slot in self.weights for blocks in slot)
-        return [*weights, self.channels, *([self.table] if self.table else [])]
+        return [*weights, self.channels, *filter(None, (self.table, self.padding))]
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,7 @@ class _Tiler:
         self._graph, self._plan, self._config = graph, plan, config
         self._batch, self._page_bytes = batch, page_bytes
         self._to_upload = set(plan.uploaded)  # each goes with the first start that reads it
-        self._home = cache(lambda name: new_map(name, graph.tensors[name].shape, config, batch))
+        self._home = cache(self._new_home)
         self._tables: dict[bytes, Constant] = {}  # layers with one function share one
         self._held_table: Constant | None = None
 
@@ -143,10 +146,15 @@ class _Tiler:
             if tiled.folded:
                 yield Transfer(tiled.job.layer.inputs[0], tiled.folded, tiled.job.fold)
 
-    def _view(self, tensor: str) -> View:
-        home, plane = self._plan.aliases.home(tensor)
-        planes = ceil_div(self._graph.tensors[tensor].shape[0], self._config.in_lanes)
-        return self._home(home).some_planes(plane, planes)
+    def _new_home(self, name: str) -> View:
+        tensor = self._graph.tensors[name]
+        return new_map(name, tensor.shape, self._config, self._batch, tensor.format.bits)
+
+    def _view(self, name: str) -> View:
+        tensor, lanes = self._graph.tensors[name], self._config.in_lanes
+        home, plane = self._plan.aliases.home(name)
+        view = self._home(home).some_planes(plane, ceil_div(tensor.shape[0], lanes))
+        return view.padded_with(tensor.channel_zero_points, lanes)
 
     def _job(self, job: Job) -> TiledJob:
         inputs, target = [self._view(name) for name in job.maps_read], self._view(job.output)
@@ -156,16 +164,19 @@ class _Tiler:
         if job.fold:
             name = job.layer.inputs[0]
             shape = job.fold.folded_shape(self._graph.tensors[name].shape[0])
-            folded = new_map(f"{name}.folded", shape, self._config, self._batch)
+            bits = self._graph.format.bits
+            folded = new_map(f"{name}.folded", shape, self._config, self._batch, bits)
             inputs.insert(0, folded)
         site = Site(self._config, self._batch, inputs, target, job.pool_size, job.fold)
         passes = job.lowering.passes(site)
         names = (f"{job.layer.name}.pass{n}" for n in range(len(passes)))
-        tiled = map(self._pass, passes, names if len(passes) > 1 else [job.layer.name])
+        tile_pass = partial(self._pass, job.weight_bits)
+        tiled = map(tile_pass, passes, names if len(passes) > 1 else [job.layer.name])
         return TiledJob(job, maps, folded, tuple(tiled))
 
-    def _pass(self, one: Pass, name: str) -> TiledPass:
-        config, work = self._config, one.work
+    def _pass(self, weight_bits: int, one: Pass, name: str) -> TiledPass:
+        config = self._config
+        work = one.work(config.word_bits if one.lanewise else weight_bits)
         tiles, cycles = tiling.choose(work, config)
         if self._page_bytes:
             tiles = tiling.within_page(tiles, work, config, self._page_bytes)
@@ -175,11 +186,17 @@ class _Tiler:
             UnitCosts(config).record_bytes(one.target.planes),
             partial(_channel_records, one, config),
         )
-        weights = _weights(one, f"{name}.weights", slots, chunks, config)
+        weights = _weights(one, work, f"{name}.weights", slots, chunks, config)
         table = self._table(one.rescale.lookup.table, name) if one.rescale.lookup else None
         loads_table = table not in (None, self._held_table)
         self._held_table = table or self._held_table
-        return TiledPass(one, tiles, cycles, slots, chunks, weights, channels, table, loads_table)
+        padding = None
+        if work.pad_words:
+            words = one.padding.astype(value_type(config))
+            padding = Constant(f"{name}.padding", words.nbytes, words.copy)
+        return TiledPass(
+            one, work, tiles, cycles, slots, chunks, weights, channels, table, loads_table, padding
+        )
 
     def _table(self, knots: np.ndarray, name: str) -> Constant:
         new = Constant(f"{name}.table", isa.TABLE_BYTES, partial(constants.segment_records, knots))
@@ -205,9 +222,9 @@ def _chunks(one: Pass, tiles: Tiling[int]) -> list[Chunk]:
 
 
 def _weights(
-    one: Pass, name: str, slots: list[range], chunks: list[Chunk], config: Config
+    one: Pass, work: Work, name: str, slots: list[range], chunks: list[Chunk], config: Config
 ) -> list[list[Constant]]:
-    weights, block_bytes = one.weights, UnitCosts(config).block_bytes(one.lanewise)
+    weights, block_bytes = one.weights, work.block_bytes(config)
     if weights is None:
         ones = np.ones((config.in_lanes, 1, 1), np.int16)
         held = Constant(name, block_bytes, partial(constants.diagonal_blocks, ones, config))
@@ -217,19 +234,21 @@ def _weights(
         groups, chunk = slots[slot], chunks[number]
         taps = len(chunk.kernel_rows) * len(chunk.kernel_columns)
         size = len(groups) * len(chunk.planes) * taps * block_bytes
-        make = partial(_weight_blocks, weights, groups, chunk, config)
+        make = partial(_weight_blocks, weights, work.weight_bits, groups, chunk, config)
         return Constant(f"{name}[{slot},{number}]", size, make)
 
     return [[blocks(slot, n) for n in range(len(chunks))] for slot in range(len(slots))]
 
 
-def _weight_blocks(weights: np.ndarray, groups: range, chunk: Chunk, config: Config) -> np.ndarray:
+def _weight_blocks(
+    weights: np.ndarray, bits: int, groups: range, chunk: Chunk, config: Config
+) -> np.ndarray:
     taps = (_scaled(chunk.kernel_rows, 1), _scaled(chunk.kernel_columns, 1))
     if weights.ndim == 3:
         return constants.diagonal_blocks(weights[(_scaled(groups, config.in_lanes), *taps)], config)
     inputs = _scaled(chunk.planes, config.in_lanes, chunk.planes_before)
     part = weights[(_scaled(groups, config.out_lanes), inputs, *taps)]
-    return constants.weight_blocks(part, config)
+    return constants.weight_blocks(part, bits, config)
 
 
 def _scaled(part: range, factor: int, offset: int = 0) -> slice:

@@ -22,11 +22,11 @@ _SIZE_RATIO = 1.25  # between the sizes that are tried
 
 
 def pool_fits(stride: Pair, pool: Pair, config: Config) -> bool:
-    """Whether the smallest tile, one pooling window of a convolution's outputs, fits."""
+    """Whether the smallest tile fits: one pooling window of a convolution, and a pad word."""
     rows, columns = ((size - 1) * step + 1 for size, step in zip(pool, stride, strict=True))
     return (
         pool[0] * pool[1] <= min(config.accumulator_pixels, _MAX_POOL_AREA)
-        and rows * columns <= config.slot_words
+        and rows * columns < config.slot_words
     )
 
 
@@ -82,6 +82,7 @@ def _best(work: Work, kernel: Pair, config: Config) -> tuple[Tiling[int], int] |
         sparse=True,
     )
     plane_words = work.loaded(0, rows, kernel[0]) * work.loaded(1, columns, kernel[1])
+    plane_words += work.pad_words
     block_bytes = work.has_weights * work.block_bytes(config)
     fits = (
         (config.accumulators_for(rows * columns * pooled) * groups <= slot)

@@ -26,8 +26,10 @@ class Drain(NamedTuple):
 
 
 def load(command: Load, costs: UnitCosts) -> Stream:
-    size, charge = costs.box_bytes(command), _box_charge(command, costs)
-    return Stream(charge, _port_cycles(size, _box_bursts(command, costs), costs.maps, costs))
+    port, pads = costs.maps, costs.pad_bytes(command)
+    charge = _box_charge(command, costs) + port.charge(pads, command.pad_words, pads)
+    bursts = _box_bursts(command, costs) + _bursts(pads, port)
+    return Stream(charge, _port_cycles(costs.data_bytes(command), bursts, port, costs))
 
 
 def weights(command: Compute, costs: UnitCosts) -> Stream:
@@ -40,10 +42,10 @@ def array(command: Compute, costs: UnitCosts) -> tuple[int, int]:
     """The cycles of its pixels, and those that its weights take to enter the array."""
     blocks = command.groups * command.planes * command.kernel_rows * command.kernel_columns
     pixels = costs.block_cycles(command.rows, command.columns)
-    writes = costs.fill_cycles(costs.data_bytes(command), command.diagonal)
+    writes = costs.fill_cycles(command.diagonal, command.weight_bits or costs.config.word_bits)
     if command.hold:
         return blocks * pixels + max(writes + 2 - pixels, 0), writes
-    return blocks * pixels, writes + blocks + 1
+    return blocks * pixels, blocks * (writes + 1) + 1
 
 
 def store(command: Store, costs: UnitCosts) -> Drain:

@@ -35,7 +35,10 @@ class Tiling(Generic[Size]):
 
 @dataclass(frozen=True)
 class Work:
-    """All that a pass's cost depends on."""
+    """All that a pass's cost depends on.
+
+    With `pad_words`, each plane in a slot may take a word more. A wide result takes two `stores`.
+    """
 
     source_size: Pair
     source_planes: tuple[int, ...]
@@ -48,6 +51,9 @@ class Work:
     has_weights: bool
     has_residual: bool
     repeats: int
+    weight_bits: int
+    pad_words: bool = False
+    stores: int = 1
 
     def planes_per_group(self, config: Config) -> int:
         return 1 if self.lanewise else config.out_lanes // config.in_lanes
@@ -56,7 +62,7 @@ class Work:
         return ceil_div(self.target_planes, self.planes_per_group(config))
 
     def block_bytes(self, config: Config) -> int:
-        return UnitCosts(config).block_bytes(self.lanewise)
+        return UnitCosts(config).block_bytes(self.lanewise, self.weight_bits)
 
     def span(self, axis: int, stored: Size, taps: int) -> Size:
         """How many input positions, padding included, lie under a tile."""
@@ -92,7 +98,7 @@ def cycles(work: Work, tiling: Tiling[np.ndarray], config: Config) -> np.ndarray
         loads = reloads * chunks
 
     # A block takes its pixels' time or its own loading's. The last tile each way may be smaller.
-    fill = costs.fill_cycles(block_bytes, work.lanewise) + 1 if work.has_weights else 0
+    fill = costs.fill_cycles(work.lanewise, work.weight_bits) + 1 if work.has_weights else 0
     array = sum(
         (work.repeats * blocks * count_down * count_across)
         * np.maximum(costs.block_cycles(h * work.pool[0], w * work.pool[1]), fill)
@@ -112,15 +118,16 @@ def cycles(work: Work, tiling: Tiling[np.ndarray], config: Config) -> np.ndarray
     whole_rows = work.contiguous_rows[0] & (in_columns == work.source_size[1])
     load_rows = plane_loads * across * np.where(whole_rows, down, all_rows)
 
-    plane_stores = work.repeats * work.target_planes
+    stored_planes = work.stores * work.target_planes
+    plane_stores = work.repeats * stored_planes
     store_bytes = plane_stores * rows * columns * word
     merged = (work.contiguous_rows[1] and pooled == 1) & (across == 1)
     store_rows = plane_stores * across * np.where(merged, down, rows)
-    channel_bytes = tiles * costs.record_bytes(work.target_planes)
+    channel_bytes = tiles * costs.record_bytes(stored_planes)
     operand_bytes = channel_bytes + work.has_residual * store_bytes
-    operand_rows = tiles * work.target_planes + work.has_residual * store_rows
+    operand_rows = tiles * stored_planes + work.has_residual * store_rows
     weight_bytes = tiles * (blocks if work.has_weights else slots) * block_bytes
-    instructions = tiles * (loads + slots * chunks + slots)
+    instructions = tiles * (loads + slots * (chunks + work.stores))
     stored = costs.maps.charge(store_bytes, store_rows, tiling.columns * word, columns * word)
     traffic = (
         costs.maps.charge(load_bytes, load_rows, in_columns * word, work.source_size[1] * word)
@@ -147,7 +154,8 @@ def cycles(work: Work, tiling: Tiling[np.ndarray], config: Config) -> np.ndarray
     port_rate = min(costs.bandwidth, costs.maps.beat_bytes)
     first_load = in_rows * in_columns * first_planes * word / port_rate
     last_planes = work.target_planes - (slots - 1) * tiling.groups * work.planes_per_group(config)
-    last_store = last_rows * last_columns * last_planes * word * (1 + work.has_residual)
+    last_words = last_rows * last_columns * last_planes * work.stores
+    last_store = last_words * word * (1 + work.has_residual)
     last_store = np.maximum(last_store / port_rate, costs.drain_cycles(last_store * pooled, 0))
     ends = first_load + last_store
     # While DRAM is the limit, the ends are part of its time; the first and last sums are not.

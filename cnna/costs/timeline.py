@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from math import inf
+from operator import add
 from typing import Any, NamedTuple
 
 from cnna.costs import demands
@@ -112,6 +113,8 @@ class Timeline:
                 store = demands.store(command, costs)
                 busy["drain"] += store.cycles
                 busy["dram"] += costs.dram_cycles(store.results + store.operands)
+                if upper := self._computes[-1].store:  # a wide result's two STOREs count as one
+                    store = Drain._make(map(add, upper, store))
                 self._computes[-1] = self._computes[-1]._replace(store=store)
             case Fence():
                 self._computes[-1] = self._computes[-1]._replace(fenced=True)

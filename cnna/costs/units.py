@@ -15,6 +15,7 @@ import numpy as np
 from cnna.hardware import depths, isa
 from cnna.hardware.config import Config
 from cnna.hardware.instructions import Command, Compute, Fence, Load, Query, Store
+from cnna.integers import ceil_div
 
 # A number, or a NumPy array of them where the formula weighs many tilings at once.
 Amount = Any
@@ -86,14 +87,16 @@ class UnitCosts:
         longer: Any = np.maximum if isinstance(rows, np.ndarray) else max
         return longer(-(-rows * columns // self.config.pixels_per_cycle), isa.MIN_BLOCK_CYCLES)
 
-    def block_bytes(self, lanewise: bool) -> int:
-        """Of one block of weights."""
-        word = self.config.word_bytes
-        return max(word, self.weights.beat_bytes) if lanewise else word * self.config.out_lanes
+    def block_bytes(self, lanewise: bool, weight_bits: int) -> int:
+        """Of one block of weights, in whole beats. A diagonal's weights are words."""
+        config, beat = self.config, self.weights.beat_bytes
+        size = config.in_lanes * config.out_lanes * weight_bits // 8
+        return ceil_div(config.word_bytes if lanewise else size, beat) * beat
 
-    def fill_cycles(self, size: int, lanewise: bool) -> int:
-        """The array's, to take these bytes of weights. A diagonal is written row by row."""
-        return size // self.weights.beat_bytes * (self.config.in_lanes if lanewise else 1)
+    def fill_cycles(self, lanewise: bool, weight_bits: int) -> int:
+        """The array's, to take one block. It is written row by row, in one sweep after another."""
+        config, diagonal = self.config, ceil_div(self.config.word_bytes, self.weights.beat_bytes)
+        return config.in_lanes * (diagonal if lanewise else len(config.sweeps(weight_bits)))
 
     def record_bytes(self, planes: Amount) -> Amount:
         """Of these planes' channel records."""
@@ -145,6 +148,9 @@ class UnitCosts:
     def box_bytes(self, box: Load | Store) -> int:
         return box.planes * box.rows * box.columns * self.config.word_bytes
 
+    def pad_bytes(self, load: Load) -> int:
+        return load.pad_words * load.planes * self.config.word_bytes
+
     def constant_bytes(self, store: Store) -> int:
         """Of its channel records, and of the table if it loads one."""
         return self.record_bytes(store.planes) + store.load_table * isa.TABLE_BYTES
@@ -153,7 +159,7 @@ class UnitCosts:
         """What a command reads from DRAM and writes there."""
         match command:
             case Load():
-                return self.box_bytes(command)
+                return self.pad_bytes(command) + self.box_bytes(command)
             case Compute():
                 return command.weight_beats * self.weights.beat_bytes
             case Store():

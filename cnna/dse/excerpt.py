@@ -14,7 +14,7 @@ _LAYERS = 4
 def excerpt(graph: Graph, config: Config) -> Graph | None:
     """The heaviest layer of each kind, side by side, each cut to a few channels and pixels.
 
-    They keep their own weights and rescales. None if no layer has a miniature.
+    They keep their own weights, rescales and zero points. None if no layer has a miniature.
     """
     # More than the array holds at once, so that sums go on over planes and groups.
     channels = 2 * config.in_lanes, config.out_lanes + config.in_lanes
@@ -29,7 +29,9 @@ def excerpt(graph: Graph, config: Config) -> Graph | None:
         shapes = [small.shape, *[layer.output_shape([small.shape])] * len(layer.inputs)]
         names = [f"{number}.{n}" for n in range(len(shapes))]
         for name, old, shape in zip(names, (*layer.inputs, layer.output), shapes, strict=True):
-            tensors[name] = Tensor.fixed(shape, graph.format, graph.tensors[old].scale)
+            whole = graph.tensors[old]
+            zero_points = whole.channel_zero_points[: shape[0]]
+            tensors[name] = Tensor.fixed(shape, whole.format, whole.scale, zero_points)
         layers.append(replace(layer, inputs=tuple(names[:-1]), output=names[-1]))
     if not layers:
         return None

@@ -24,7 +24,7 @@ _FAST_CLOCK = "aclk2x"
 # The instances that keep their boundaries, so that their cells can be told apart.
 _UNITS = {
     "control": ("u_control", "u_program", "u_fetch", "u_counters"),
-    "activations": ("u_load_queue", "u_maps", "u_compute.u_activations"),
+    "activations": ("u_load_boxes", "u_maps", "u_compute.u_activations"),
     "weights": ("u_weights", "u_compute.u_weight_loader"),
     "sequencer": ("u_compute",),
     "array": ("u_compute.u_array",),

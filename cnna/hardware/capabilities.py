@@ -19,6 +19,9 @@ class Capability(Enum):
     COUNTERS = 0, "cycle counters"
     BUS_ERRORS = 1, "reports of bus errors"
     GATING = 2, "smooth activations and products of maps"
+    ZERO_POINTS = 3, "zero points"
+    WIDE_RESULTS = 4, "16-bit results"
+    NARROW_WEIGHTS = 5, "weights narrower than a word"
 
     def __init__(self, bit: int | None, meaning: str) -> None:
         self.bit, self.meaning = bit, meaning

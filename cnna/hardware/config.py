@@ -157,6 +157,12 @@ class Config:
         """The weights that enter the array in a cycle: a beat of each weight port."""
         return self.weight_ports * self.weight_port_bits
 
+    def sweeps(self, weight_bits: int) -> list[int]:
+        """The strips that each sweep down the array fills, for weights of this many bits."""
+        most = self.word_bits // weight_bits
+        whole, rest = divmod(self.out_lanes * self.word_bits // self.strip_bits, most)
+        return [most] * whole + [strips for strips in (2, 1) if rest & strips]
+
     @property
     def dram_bytes_per_cycle(self) -> float:
         return self.dram_gbps * 1000 / self.clock_mhz

@@ -10,6 +10,7 @@ from enum import IntEnum
 from pathlib import Path
 
 from cnna.graph import lookup
+from cnna.graph.fixed import ZERO_POINT_BITS
 from cnna.hardware import capabilities, depths, isa
 from cnna.hardware.registers import MEANINGS, Control, Register, Status
 
@@ -20,6 +21,8 @@ _FOR_BOTH_CORES = {
     "MinBlockCycles": isa.MIN_BLOCK_CYCLES,
     "Magic": isa.MAGIC,
     "Version": isa.VERSION,
+    "LimitBits": isa.RESULT_BITS,
+    "ZeroPointBits": ZERO_POINT_BITS,
     "WideBits": lookup.WIDE_BITS,
     "ProductShift": lookup.PRODUCT_SHIFT,
     "TableSegments": lookup.SEGMENTS,

@@ -11,9 +11,11 @@ class Load(NamedTuple):
     columns: int = 1
     rows: int = 1
     planes: int = 1
+    pad_words: bool = False
     source: Address | None = None
     row_stride: int = 0
     plane_stride: int = 0
+    padding: Address | None = None
 
 
 class Compute(NamedTuple):
@@ -44,6 +46,9 @@ class Compute(NamedTuple):
     dilation_y: int = 0
     width: int = 0
     height: int = 0
+    pad_value: int = 0
+    pad_words: bool = False
+    weight_bits: int = 0
 
 
 class Store(NamedTuple):
@@ -66,6 +71,7 @@ class Store(NamedTuple):
     high: int = 0
     gate: int = 0
     load_table: bool = False
+    upper: bool = False
     segments: Address | None = None
 
 

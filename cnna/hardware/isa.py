@@ -12,6 +12,7 @@ from enum import Enum, IntEnum
 from functools import cached_property
 
 from cnna.graph import lookup
+from cnna.graph.fixed import ZERO_POINT_BITS
 
 INSTRUCTION_BYTES = 64
 ADDRESS_BITS = 40
@@ -19,6 +20,8 @@ MAGIC = int.from_bytes(b"cnna", "little")
 VERSION = 2
 # A weight block occupies the array at least this long: the accumulators' read-to-write loop.
 MIN_BLOCK_CYCLES = 5
+RESULT_BITS = 16  # what a STORE clamps to, whatever the word size
+NARROW_WEIGHT_BITS = (4, 8)
 
 
 class Opcode(IntEnum):
@@ -155,8 +158,10 @@ LOAD = _instruction(
     Opcode.LOAD,
     "Waits for a free activation slot and fills it, from word 0, with a box of words from DRAM.",
     *_BOX,
+    _flag("pad_words", "put a pad word for each plane ahead of the box (needs ZERO_POINTS)"),
     _address("source", "the box's first word"),
     *_BOX_STRIDES,
+    _address("padding", "the pad words, one after another"),
 )
 
 COMPUTE = _instruction(
@@ -167,7 +172,11 @@ COMPUTE = _instruction(
     "is padding. Each group sums into the next `rows` x `columns` accumulators, and on a pumped "
     "core into one more, of no defined value, if that number is odd. Instructions that share an "
     "accumulator slot must agree in that number. On a paired core, each block also adds to every "
-    "sum the products of its column's weights in rows 0 and 1, 2 and 3, and so on.",
+    "sum the products of its column's weights in rows 0 and 1, 2 and 3, and so on.\n\n"
+    "A strip is as many columns as one beat of all weight ports has words. A block comes in sweeps "
+    "from row 0 down, each over as many strips as a beat holds: one, or two or four if the weights "
+    "are narrow. Where fewer are left, a sweep takes the greatest power of two of them. Weights "
+    "fill a beat from its lowest bit, and each sweep starts a new beat.",
     _flag("clear", "each group's first block overwrites the accumulators"),
     _flag("finish", "afterwards, hand the accumulator slot to STORE"),
     _flag("free", "afterwards, free the activation slot"),
@@ -195,6 +204,18 @@ COMPUTE = _instruction(
     _step("dilation_y", "rows from one kernel row to the next"),
     _number("width", 16, "columns that are not padding"),
     _number("height", 16, "rows that are not padding"),
+    Field("pad_value", ZERO_POINT_BITS, Kind.SIGNED, "in each lane of padding (needs ZERO_POINTS)"),
+    _flag(
+        "pad_words",
+        "padding is instead the slot word that has the plane's number, plus the group's with "
+        "`diagonal` (needs ZERO_POINTS)",
+    ),
+    _number(
+        "weight_bits",
+        4,
+        "4 or 8 for narrow weights, and 0 for whole words or with `diagonal` (needs "
+        "NARROW_WEIGHTS)",
+    ),
 )
 
 STORE = _instruction(
@@ -203,7 +224,9 @@ STORE = _instruction(
     "slot. Each plane takes the next `in_lanes` lanes of a group, then the next group. Each word "
     "is the maximum over a pooling window of rescaled sums. A `gate` saturates the rescaled sum to "
     f"{lookup.WIDE_BITS} bits, and applies a gated or a direct lookup to it, or multiplies it by "
-    "the residual, as [file-format.md](file-format.md#the-arithmetic) defines.",
+    "the residual, as [file-format.md](file-format.md#the-arithmetic) defines. Then the zero point "
+    "is added, and the result is clamped. An 8-bit core stores its lower byte, and needs "
+    "WIDE_RESULTS for limits beyond that byte.",
     _flag("narrow", "a group holds one plane, as after a `diagonal` COMPUTE"),
     _flag("add_residual", "add the box at `residual`; the pooling window must be 1x1"),
     *_BOX,
@@ -216,10 +239,11 @@ STORE = _instruction(
     _step("pool_row_step", "accumulators from one row of the window to the next"),
     _step("row_step", "accumulators from one stored row to the next"),
     _step("group_step", "accumulators from one group to the next"),
-    Field("low", 16, Kind.SIGNED, "the least output"),
-    Field("high", 16, Kind.SIGNED, "the greatest output"),
+    Field("low", RESULT_BITS, Kind.SIGNED, "the least output"),
+    Field("high", RESULT_BITS, Kind.SIGNED, "the greatest output"),
     _number("gate", 2, "none, gated, direct or product, from 0 (needs the GATING capability)"),
     _flag("load_table", "first replace the table, which is undefined at the start of a run"),
+    _flag("upper", "store each result's upper byte, and keep the slot (needs WIDE_RESULTS)"),
     _address("segments", f"the table's {lookup.SEGMENTS} segment records"),
 )
 
@@ -249,8 +273,8 @@ CHANNEL = Record(
     "channel",
     16,
     "How STORE rescales one output channel. A plane's records lie across words as a map's "
-    "channels do: each word holds the next `word_bits` bits of every lane's record. The last 14 "
-    "bits are zero, and are kept for the output's zero point.",
+    "channels do: each word holds the next `word_bits` bits of every lane's record. The bits "
+    "after the last field are zero.",
     (
         Field("bias", 48, Kind.SIGNED, "added to the sum"),
         Field("multiplier", 16, Kind.SIGNED, "the gain of a total that is not negative"),
@@ -263,6 +287,12 @@ CHANNEL = Record(
         _number("shift", 6, "the product is divided by 2 to this power, and rounded"),
         Field("residual_multiplier", 25, Kind.SIGNED, "the residual's weight in the total"),
         _number("exponent", 3, "the lookup's"),
+        Field("zero_point", ZERO_POINT_BITS, Kind.SIGNED, "the output's (needs ZERO_POINTS)"),
+        _flag(
+            "centres_residual",
+            "a product first takes `negative_multiplier` off the residual, modulo 2^16 (needs "
+            "ZERO_POINTS)",
+        ),
     ),
 )
 

@@ -12,7 +12,7 @@ from cnna.compiler.constants import Constant
 from cnna.compiler.program import Step
 from cnna.compiler.tile import TiledJob, TiledPass
 from cnna.graph import Layer, Pair
-from cnna.hardware.instructions import OPCODES, Command
+from cnna.hardware.instructions import OPCODES, Command, Compute
 from cnna.hardware.symbols import Address, Symbol
 
 
@@ -136,7 +136,12 @@ def _job_layers(
         yield CompiledLayer(job.layer, "accelerator", "the layout does it, with no instruction")
         return
     fold = job.fold.factors if job.fold else None
-    reason = "lane-wise" if tiled.passes[0].whole.lanewise else "on the whole array"
+    work = tiled.passes[0].work
+    reason = "lane-wise" if work.lanewise else "on the whole array"
+    if bits := max(each.weight_bits for each in commands if isinstance(each, Compute)):
+        reason += f", from {bits}-bit weights"
+    if work.stores > 1:
+        reason += ", to 16-bit results"
     if fold:
         reason += f", with {fold[0]}x{fold[1]} taps folded into channels"
     yield CompiledLayer(

@@ -61,8 +61,9 @@ class Gauge:
                     first = spoilt[0]
                     cause = self._cause(given, part.start + first)
                     # Where channels have ranges of their own, the one that is furthest out.
-                    worst = np.argmax(np.abs(maps[first]).max(axis=1) / high)
-                    shown = maps[first, high == high[worst]]
+                    off_centre = np.abs(maps[first] - (ends[0] + ends[1]) / 2).max(axis=1)
+                    worst = np.argmax(off_centre / (high - low))
+                    shown = maps[first, (low == low[worst]) & (high == high[worst])]
                     warning = (
                         f"{outside[first] / maps[first].size:.0%} of a sample's input values were "
                         f"clipped, so its answer is not to be trusted. They span "
@@ -102,16 +103,17 @@ class Gauge:
 
 def _range(graph: Graph, name: str) -> tuple[np.ndarray, np.ndarray] | None:
     """The real numbers that round to one of each channel's integers; None if it holds floats."""
-    tensor, fmt = graph.tensors[name], graph.format
+    tensor = graph.tensors[name]
     if tensor.quantization is None:
         return None
-    return (fmt.lowest - 0.5) * tensor.channel_steps, (fmt.highest + 0.5) * tensor.channel_steps
+    fmt, zero, steps = tensor.format, tensor.channel_zero_points, tensor.channel_steps
+    return (fmt.lowest - zero - 0.5) * steps, (fmt.highest - zero + 0.5) * steps
 
 
 def _spoilt(maps: np.ndarray, outside: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Values count as shares of their channel's range."""
-    lost = np.square((maps - maps.clip(low, high)) / high).sum(axis=(1, 2))
-    power = np.square(maps / high).sum(axis=(1, 2))
+    lost = np.square((maps - maps.clip(low, high)) / (high - low)).sum(axis=(1, 2))
+    power = np.square(maps / (high - low)).sum(axis=(1, 2))
     return (outside >= _MANY_VALUES * maps[0].size) & (lost >= _MUCH_POWER * power)
 
 

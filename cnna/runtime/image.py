@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cnna.compiler import Program
-from cnna.compiler.layout import read_map, value_type
-from cnna.compiler.program import Fetch, Run, Segment, Transfer
+from cnna.compiler.layout import View, read_map, value_type
+from cnna.compiler.program import Fetch, Run, Segment
 from cnna.hardware.symbols import Symbol
 from cnna.runtime import control
 from cnna.runtime.devices import Buffer, Device
@@ -95,7 +95,7 @@ class Image:
     ) -> None:
         for number, upload in enumerate(run.uploads):
             buffer, tensor = self._buffer(upload.view.address.symbol), values[upload.tensor]
-            words = self._words(upload, buffer)
+            words = self._words(upload.view, buffer)
             if words.nbytes < len(buffer.array):  # the core may have filled its other planes
                 buffer.invalidate()
             if staged:
@@ -111,16 +111,20 @@ class Image:
             buffer = self._buffer(download.view.address.symbol)
             buffer.invalidate()
             channels = self.program.graph.tensors[download.tensor].shape[0]
-            values[download.tensor] = read_map(self._words(download, buffer)[:, :samples], channels)
+            view = download.view
+            found = read_map(self._words(view, buffer)[:, :samples], channels)
+            if view.upper_offset:
+                upper = read_map(self._words(view.upper, buffer)[:, :samples], channels)
+                found = upper << 8 | found & 0xFF
+            values[download.tensor] = found
         return values
 
     def _buffer(self, symbol: Symbol) -> Buffer:
         """Whatever the host touches has one to itself."""
         return self.segments[self.program.locations[symbol].segment]
 
-    def _words(self, transfer: Transfer, buffer: Buffer) -> np.ndarray:
-        program, view = self.program, transfer.view
-        return view.array(buffer.array, program.batch, value_type(program.config))
+    def _words(self, view: View, buffer: Buffer) -> np.ndarray:
+        return view.array(buffer.array, self.program.batch, value_type(self.program.config))
 
     def clear_log(self, run: Run) -> None:
         log = self._buffer(run.log)

@@ -142,6 +142,6 @@ def made_up(network: Network, samples: int) -> Given:
     for port in graph.inputs:
         tensor = graph.tensors[port.tensor]
         noise = rng.uniform(-1, 1, (samples, *tensor.shape))
-        real = tensor.real(noise * graph.format.highest if tensor.quantization else noise)
+        real = tensor.real(noise * tensor.format.highest if tensor.quantization else noise)
         x[port.name] = port.from_tensor(real)
     return Given(x, random=True)

@@ -40,10 +40,12 @@ def _fold_into(words: np.ndarray, fold: Fold, tensor: np.ndarray) -> None:
 
 
 def _padded(tensor: np.ndarray, fold: Fold, kind: np.dtype) -> np.ndarray:
-    """As (sample, row, column, channel), amid zeros as far as the fold reaches."""
+    """As (sample, row, column, channel), amid zero points as far as the fold reaches."""
     (samples, channels, rows, columns), (top, left) = tensor.shape, fold.window.pads[:2]
     size = max(fold.reach[0], top + rows), max(fold.reach[1], left + columns)
-    image = np.zeros((samples, *size, channels), kind)
+    image = np.empty((samples, *size, channels), kind)
+    lines = image.reshape(-1, size[1] * channels)  # NumPy fills whole rows far faster than pixels
+    lines[:] = np.resize(np.array(fold.zero_points, kind), lines.shape[1])
     for channel in range(channels):
         image[:, top : top + rows, left : left + columns, channel] = tensor[:, channel]
     return image

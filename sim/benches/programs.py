@@ -63,7 +63,7 @@ class _Writer:
         self.config, self.rng, self.flood = config, rng, flood
         self.instructions: list[dict[str, int]] = []
         self.image = bytearray(rng.bytes(REPORT_BYTES + _NOISE_BYTES))
-        self.slots: list[tuple[int, int, int]] = []  # planes, rows, columns of each full slot
+        self.slots: list[tuple[int, int, int, int]] = []  # pad words, planes, rows and columns
         self.last_result_end: int | None = None
         self.has_table = False
 
@@ -106,17 +106,20 @@ class _Writer:
         return REPORT_BYTES + beat * int(self.rng.integers((_NOISE_BYTES - span) // beat + 1))
 
     def load(self) -> None:
-        words = min(self.config.slot_words, 160)
         planes = self.upto(3)
+        pad_words = planes * self.chance(0.5)
+        words = min(self.config.slot_words, 160) - pad_words
         rows = self.upto(min(7, words // planes))
         most = words // (planes * rows)
         columns = most if self.flood or self.chance(0.15) else self.upto(min(most, 9))
         fields, span = self.box(planes, rows, columns)
+        if pad_words:
+            fields |= {"pad_words": True, "padding": self.source(planes * self.config.word_bytes)}
         self.add(Opcode.LOAD, source=self.source(span), **fields)
-        self.slots.append((planes, rows, columns))
+        self.slots.append((pad_words, planes, rows, columns))
 
     def tile(self) -> None:
-        """Some COMPUTEs into one accumulator slot, and its STORE."""
+        """Some COMPUTEs into one accumulator slot, and its STOREs."""
         maximum = not self.flood and self.chance(0.2)
         narrow = maximum or (not self.flood and self.chance(0.25))
         groups = self.upto(3)
@@ -126,7 +129,7 @@ class _Writer:
         columns = pixels // rows
         if not self.flood:
             columns = self.upto(columns if self.chance(0.3) else min(columns, 4))
-        chunks, terms = 1 if self.flood else self.upto(3), 0
+        chunks, terms = 1 if self.flood else self.upto(3), 0.0
         for chunk in range(chunks):
             terms += self.compute(
                 {"groups": groups, "rows": rows, "columns": columns},
@@ -136,13 +139,16 @@ class _Writer:
                 maximum=maximum,
             )
         peak = 1 << self.config.word_bits - 1
-        self.store(groups, rows, columns, narrow, peak if maximum else terms**0.5 * peak**2 / 3)
+        typical = peak if maximum else terms**0.5 * peak**2 / 3
+        while self.chance(0.2):
+            self.store(groups, rows, columns, narrow, typical, upper=True)
+        self.store(groups, rows, columns, narrow, typical, upper=False)
 
-    def compute(self, shape: dict[str, int], **flags: bool) -> int:
-        """Returns how many products go into each sum."""
+    def compute(self, shape: dict[str, int], **flags: bool) -> float:
+        """Returns how many products of whole words each sum is worth."""
         while not self.slots or (len(self.slots) == 1 and self.chance(0.3)):
             self.load()
-        loaded_planes, height, width = self.slots[0]
+        pad_words, loaded_planes, height, width = self.slots[0]
         free = self.flood or self.chance(0.7)
         if free:
             self.slots.pop(0)
@@ -152,7 +158,9 @@ class _Writer:
         y, x = (int(start) for start in self.rng.choice([-2, -1, 0, 0, 0, 1], 2))
         hold = flags["maximum"] or self.chance(0.15)
         taps = planes * math.prod(kernel)
-        weights = self.weights(1 if hold else shape["groups"] * taps, flags)
+        word_bits = self.config.word_bits
+        bits = word_bits if flags["diagonal"] else min(int(self.rng.choice([4, 8, 16])), word_bits)
+        weights = self.weights(1 if hold else shape["groups"] * taps, bits, flags)
         groups_move = shape["groups"] + planes - 1 <= loaded_planes
         self.add(
             Opcode.COMPUTE,
@@ -165,7 +173,7 @@ class _Writer:
             kernel_columns=kernel[1],
             weights=self.place(weights, self.config.weight_port_bits),
             weight_beats=len(weights) * 8 // self.config.strip_bits,
-            start=y * width + x,
+            start=pad_words + y * width + x,
             row_step=stride_y * width,
             kernel_row_step=dilation_y * width,
             plane_step=height * width,
@@ -178,11 +186,20 @@ class _Writer:
             dilation_y=dilation_y,
             width=width - self.chance(0.1),
             height=height - self.chance(0.1),
+            pad_value=self.zero_points(1)[0],
+            pad_words=pad_words > 0 and (groups_move or not flags["diagonal"]) and self.chance(0.8),
+            weight_bits=bits % word_bits,
         )
-        return taps * (1 if flags["diagonal"] else self.config.in_lanes)
+        return taps * (1 if flags["diagonal"] else self.config.in_lanes) * 4.0 ** (bits - word_bits)
 
-    def weights(self, blocks: int, flags: dict[str, bool]) -> bytes:
+    def zero_points(self, count: int) -> np.ndarray:
+        return self.rng.integers(-170, 170, count).clip(-128, 127) * self.chance(0.7)
+
+    def weights(self, blocks: int, bits: int, flags: dict[str, bool]) -> bytes:
         config = self.config
+        if bits < config.word_bits:
+            beats = ceil_div(config.in_lanes * config.out_lanes * bits, config.strip_bits)
+            return self.rng.bytes(blocks * beats * config.strip_bits // 8)
         strip = config.strip_bits // config.word_bits
         lanes = config.in_lanes
         size = ceil_div(lanes, strip) * strip if flags["diagonal"] else lanes * config.out_lanes
@@ -194,7 +211,9 @@ class _Writer:
             values = np.sign(values) * highest
         return values.astype(value_type(config)).tobytes()
 
-    def store(self, groups: int, rows: int, columns: int, narrow: bool, typical: float) -> None:
+    def store(
+        self, groups: int, rows: int, columns: int, narrow: bool, typical: float, *, upper: bool
+    ) -> None:
         config = self.config
         per_group = 1 if narrow else config.out_lanes // config.in_lanes
         planes = (groups - 1) * per_group + self.upto(per_group)
@@ -206,7 +225,8 @@ class _Writer:
         if residual:
             fields["residual"] = self.source(span)
         gate = self.gate(residual)
-        rescale = self.rescale(planes * config.in_lanes, typical)
+        bits = isa.RESULT_BITS if upper or self.chance(0.1) else config.word_bits
+        rescale = self.rescale(planes * config.in_lanes, typical, bits)
         if gate is not isa.Gate.NONE:
             rescale = self.gated(rescale, gate)
         if rescale.lookup and (not self.has_table or self.chance(0.5)):
@@ -222,6 +242,7 @@ class _Writer:
             narrow=narrow,
             add_residual=residual,
             gate=gate,
+            upper=upper,
             target=target,
             channels=channels,
             pool_rows=pool[0],
@@ -233,9 +254,9 @@ class _Writer:
             high=rescale.high,
         )
 
-    def rescale(self, channels: int, typical: float) -> Rescale:
-        """For sums of about `typical`: most results fill the word, and some saturate."""
-        peak = 1 << self.config.word_bits - 1
+    def rescale(self, channels: int, typical: float, bits: int) -> Rescale:
+        """For sums of about `typical`: most results fill `bits` bits, and some saturate."""
+        peak = 1 << bits - 1
 
         def around_zero(size: float) -> np.ndarray:
             return self.rng.integers(-int(size), int(size) + 1, channels)
@@ -244,12 +265,13 @@ class _Writer:
         low, high = map(int, limits if self.chance(0.2) else (-peak, peak - 1))
         return Rescale(
             bias=around_zero(typical / 2),
-            residual_multiplier=around_zero(max(1, typical / peak)),
+            residual_multiplier=around_zero(max(1, typical / 2 ** (self.config.word_bits - 1))),
             multiplier=around_zero(32767),
             negative_multiplier=around_zero(32767),
             shift=round(math.log2(typical * 32767 / peak)) + 1 + around_zero(1),
             low=low,
             high=high,
+            zero_point=self.zero_points(channels),
         )
 
     def gate(self, residual: bool) -> isa.Gate:
@@ -263,7 +285,7 @@ class _Writer:
         shift = np.maximum(rescale.shift - wider, 0)
         rescale = replace(rescale, shift=shift, negative_multiplier=rescale.multiplier)
         if gate is isa.Gate.PRODUCT:
-            return replace(rescale, multiplies=True)
+            return replace(rescale, multiplies=True, residual_zero_point=self.zero_points(count))
         steepest = 1 << lookup.SLOPE_BITS - 1
         slopes = self.rng.integers(-steepest, steepest, lookup.SEGMENTS + 1)
         table = np.clip(np.cumsum(slopes), -32768, 32767).astype(np.int16)

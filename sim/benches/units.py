@@ -118,6 +118,16 @@ def _signed(bits: int) -> int:
     return random.choice([-1, 1]) * magnitude
 
 
+def _limits() -> tuple[int, int]:
+    bits = random.choice([8, isa.RESULT_BITS])
+    low, high = sorted([_signed(bits), _signed(bits)])
+    return random.choice([(-1 << bits - 1, (1 << bits - 1) - 1), (low, high)])
+
+
+def _zero_point() -> int:
+    return random.choice([0, -128, 127, _signed(8)])
+
+
 _SUM_CYCLE, _LIMITS_CYCLE, _RESULT_CYCLE = 1, 9, 10
 
 
@@ -150,12 +160,11 @@ async def rescale(dut: Any) -> None:
 
 
 def _rescale_case(word_bits: int, sum_bits: int, shift: int) -> dict[str, int]:
-    peak, most = 1 << word_bits - 1, (1 << sum_bits - 1) - 1
-    low, high = random.choice([(-peak, peak - 1), sorted([_signed(word_bits), _signed(word_bits)])])
+    most, (low, high), zero_point = (1 << sum_bits - 1) - 1, _limits(), _zero_point()
     gain = _signed(16) or 1
     gains = [gain, random.choice([gain, _signed(16)])]
     # Aim at a tie beside a limit, beside a power of two past the limits, or anywhere.
-    aim = random.choice([low, high, _signed(word_bits), _signed(word_bits), _signed(63)])
+    aim = random.choice([low, high, _signed(8), _signed(16), _signed(18), _signed(63)]) - zero_point
     total = ((2 * aim + random.choice([-1, 1])) << shift) // (2 * gain) + random.randint(-1, 1)
     total = max(-most, min(most, total))
     residual, residual_multiplier = _signed(word_bits), _signed(min(25, sum_bits - word_bits))
@@ -166,6 +175,7 @@ def _rescale_case(word_bits: int, sum_bits: int, shift: int) -> dict[str, int]:
         "multiplier": gains[0],
         "negative_multiplier": gains[1],
         "shift": shift,
+        "zero_point": zero_point,
     }
     sums = np.array([total - bias - residual * residual_multiplier])
     reference = Rescale(**{k: np.array([v]) for k, v in channel.items()}, low=low, high=high)
@@ -174,7 +184,7 @@ def _rescale_case(word_bits: int, sum_bits: int, shift: int) -> dict[str, int]:
     return channel | others | {"result": result}
 
 
-_GATE_LIMITS_CYCLE, _GATE_RESULT_CYCLE = 11, 12
+_GATE_ZERO_POINT_CYCLE, _GATE_LIMITS_CYCLE, _GATE_RESULT_CYCLE = 10, 11, 12
 
 
 @cocotb.test()
@@ -184,7 +194,7 @@ async def gate(dut: Any) -> None:
     for _ in range(lookup.SEGMENTS):
         slope = random.choice([-steepest, steepest - 1, _signed(lookup.SLOPE_BITS)])
         knots.append(max(-32768, min(32767, knots[-1] + slope)))
-    cases = [_gate_case(job()["WordBits"], np.array(knots)) for _ in range(4000)]
+    cases = [_gate_case(np.array(knots)) for _ in range(4000)]
     await _start(dut, write_i=1)
     for index, (left, right) in enumerate(pairwise(knots)):
         dut.write_index_i.value = index
@@ -192,12 +202,13 @@ async def gate(dut: Any) -> None:
         await FallingEdge(dut.clk_i)
     dut.write_i.value = 0
     for cycle in range(len(cases) + _GATE_RESULT_CYCLE):
-        now, limited, done = (
+        now, shifted, limited, done = (
             cases[(cycle - late) % len(cases)]
-            for late in (0, _GATE_LIMITS_CYCLE, _GATE_RESULT_CYCLE)
+            for late in (0, _GATE_ZERO_POINT_CYCLE, _GATE_LIMITS_CYCLE, _GATE_RESULT_CYCLE)
         )
         for name in ("gate", "wide", "multiplier", "exponent", "residual"):
             getattr(dut, f"{name}_i").value = now[name]
+        dut.zero_point_i.value = shifted["zero_point"]
         dut.low_i.value, dut.high_i.value = limited["low"], limited["high"]
         if cycle >= _GATE_RESULT_CYCLE:
             found = dut.result_o.value.to_signed()
@@ -205,8 +216,8 @@ async def gate(dut: Any) -> None:
         await FallingEdge(dut.clk_i)
 
 
-def _gate_case(word_bits: int, knots: np.ndarray) -> dict[str, int]:
-    kind, peak = random.choice(list(isa.Gate)), 1 << word_bits - 1
+def _gate_case(knots: np.ndarray) -> dict[str, int]:
+    kind = random.choice(list(isa.Gate))
     gated = kind is isa.Gate.GATED
     most = lookup.MAX_GATED_EXPONENT if gated else lookup.MAX_DIRECT_EXPONENT
     case = {
@@ -214,7 +225,8 @@ def _gate_case(word_bits: int, knots: np.ndarray) -> dict[str, int]:
         "wide": random.choice([_signed(lookup.WIDE_BITS), -1 << lookup.WIDE_BITS - 1]),
         "multiplier": _signed(16),
         "exponent": random.randint(0, most),
-        "residual": _signed(word_bits),
+        "residual": _signed(16),
+        "zero_point": _zero_point(),
     }
     if random.random() < 0.4:
         case["wide"] = random.randint(-lookup.CENTRE, lookup.CENTRE)
@@ -223,5 +235,6 @@ def _gate_case(word_bits: int, knots: np.ndarray) -> dict[str, int]:
         result = lookup.product(result, np.array([case["residual"]]))
     elif kind is not isa.Gate.NONE:
         result = lookup.Lookup(knots, gated, multiplier, exponent).apply(result)
-    low, high = random.choice([(-peak, peak - 1), sorted(_signed(word_bits) for _ in range(2))])
-    return case | {"low": low, "high": high, "result": max(low, min(high, int(result[0])))}
+    low, high = _limits()
+    clamped = max(low, min(high, int(result[0]) + case["zero_point"]))
+    return case | {"low": low, "high": high, "result": clamped}

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cnna.compiler import allocate, compile_graph, layout
+from cnna.compiler import Compilation, allocate, compile_graph, layout
 from cnna.compiler.layout import Fold
 from cnna.errors import CnnaError
-from cnna.graph import Window
+from cnna.graph import Format, Tensor, Window
 from cnna.graph.patches import Patches
 from cnna.hardware import isa
+from cnna.hardware.instructions import Compute, Load, Store
 from cnna.ops.conv import exact
 from tests.builder import Builder, same
 from tests.cores import CONFIGS
@@ -26,6 +27,42 @@ def steps(net):
 
 def code(graph):
     return [run.code.tobytes() for run in compile_graph(graph, DEFAULT).runs]
+
+
+def issued(net, kind, config):
+    (routine,) = Compilation(net.graph, config).routines
+    return [command for command in routine.commands if isinstance(command, kind)]
+
+
+@pytest.mark.parametrize(
+    ("fmt", "weight_bits", "stored_bits"),
+    [("q2.14", None, 16), ("q2.14", 9, 16), ("q2.14", 5, 8), ("q2.14", 3, 4), ("q2.6", None, 8)],
+)
+@pytest.mark.parametrize("core", ["default", "4x8-second"])
+def test_weights_take_the_fewest_bits_in_dram(core, fmt, weight_bits, stored_bits):
+    b, config = Builder(0, (64, 1, 1), Format.parse(fmt)), CONFIGS[core]
+    net, _ = b.finish(b.dense(b.input, 96, weight_bits=weight_bits))
+    beats = sum(compute.weight_beats for compute in issued(net, Compute, config))
+    assert beats * config.strip_bits == 64 * 96 * stored_bits
+
+
+def test_wide_results_are_summed_once():
+    b, config = Builder(0, (9, 5, 6), Format(2, 6)), CONFIGS["4x8-paired"]
+    narrow, _ = b.finish(b.conv(b.input, 21, same(3)))
+    wide, _ = b.finish(b.widened())
+    beats = [sum(it.weight_beats for it in issued(net, Compute, config)) for net in (narrow, wide)]
+    assert beats[0] == beats[1]
+    stores = issued(wide, Store, config)
+    assert [store.upper for store in stores] == [True, False] * (len(stores) // 2)
+
+
+@pytest.mark.parametrize(("zero_points", "words"), [(-128, False), ([1, 2, 3, 4, 5], True)])
+def test_pad_words_are_loaded_only_at_the_edges_and_if_channels_differ(zero_points, words):
+    b = Builder(0, (5, 30, 30), Format(2, 6), samples=1)
+    b.tensors[b.input] = Tensor.fixed((5, 30, 30), b.fmt, 1.0, zero_points)
+    net, _ = b.finish(b.conv(b.input, 4, same(3)))
+    loads = issued(net, Load, CONFIGS["4x8-paired"])
+    assert {load.pad_words for load in loads} == {False, words}
 
 
 def test_one_start_runs_a_whole_network():
@@ -82,12 +119,13 @@ def test_weights_are_cut_into_segments_and_the_program_stays_small(monkeypatch):
 def test_linking_changes_addresses_alone():
     (run, *_) = compile_graph(random_network(0)[0].graph, DEFAULT).runs
     base = 0x8_0000_0000
+    flags = {"residual": "add_residual", "segments": "load_table", "padding": "pad_words"}
     before, after = (run.linked([b] * 100).reshape(-1, isa.INSTRUCTION_BYTES) for b in (0, base))
     for old, new in zip(before, after, strict=True):
         instruction = isa.INSTRUCTIONS[old[0]]
         old, new = (instruction.unpack(code.tobytes()) for code in (old, new))
         for field in instruction.fields:
-            flag = {"residual": "add_residual", "segments": "load_table"}.get(field.name)
+            flag = flags.get(field.name)
             used = flag is None or old[flag]
             moved = base if field.kind is isa.Kind.ADDRESS and used else 0
             assert new[field.name] - old[field.name] == moved

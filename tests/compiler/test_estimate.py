@@ -37,7 +37,7 @@ def rtl_cycles(net, x, core, dram, batch=1):
 @pytest.mark.parametrize("seed", range(8))
 def test_the_traffic_is_that_of_the_program(core, seed):
     config, batch = replace(CONFIGS[core], **DRAMS[seed % 3]), 1 + seed % 2
-    graph = random_network(seed, format_for(config))[0].graph
+    graph = random_network(seed, format_for(config), varied=seed >= 4)[0].graph
     steps = [step for run in compile_graph(graph, config, batch=batch).runs for step in run.steps]
     estimates = estimate_layers(Compilation(graph, config, batch=batch))
     assert {name: (layer.dram_bytes, layer.fused_into) for name, layer in estimates.items()} == {
@@ -80,10 +80,10 @@ def test_what_bounds_a_layer(bound, shape, window, changes):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("core", CONFIGS)
-@pytest.mark.parametrize("seed", range(100, 106))
+@pytest.mark.parametrize("seed", range(100, 109))
 def test_random_networks_against_the_rtl(core, seed):
     dram, batch = DRAMS[seed % 3], 1 + seed % 2
-    net, x = random_network(seed, format_for(CONFIGS[core]))
+    net, x = random_network(seed, format_for(CONFIGS[core]), varied=seed >= 106)
     ours = cycles(net.graph, replace(CONFIGS[core], **dram), batch)
     assert ours == pytest.approx(rtl_cycles(net, x, core, dram, batch), rel=0.1)
 

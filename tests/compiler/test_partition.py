@@ -6,16 +6,19 @@ import pytest
 import cnna
 from cnna.compiler import Compilation, lowering
 from cnna.compiler.partition import partition
+from cnna.graph import Format, Tensor, Window
 from cnna.hardware import capabilities
 from cnna.hardware.capabilities import LATEST, Capability
 from cnna.hardware.instructions import Compute, Store
 from cnna.ops import MaxPool
+from cnna.ops.remap import ZERO
 from cnna.runtime.devices import csim
 from tests.builder import Builder, same
 from tests.cores import CONFIGS, assert_exact, driver_for
 from tests.random_networks import random_network
 
-SMALL = CONFIGS["4x8"]
+SMALL, SMALL_8_BIT = CONFIGS["4x8"], CONFIGS["4x8-paired"]
+Q2_6 = Format(2, 6)
 USES = {
     Capability.CONVOLUTION: lambda it: isinstance(it, Compute) and not it.diagonal,
     Capability.LANEWISE: lambda it: isinstance(it, Compute) and it.diagonal,
@@ -42,7 +45,7 @@ def test_a_core_is_never_asked_for_what_it_lacks_and_the_answers_stay(lacking):
         for seed in range(15):
             net, x = random_network(seed)
             whole, partial = (
-                [USES[lacking](it) for routine in compilation.routines for it in routine.commands]
+                list(map(USES[lacking], commands_of(compilation)))
                 for compilation in (Compilation(net.graph, SMALL), driver.compilation(net.graph))
             )
             assert not any(partial)
@@ -50,6 +53,56 @@ def test_a_core_is_never_asked_for_what_it_lacks_and_the_answers_stay(lacking):
             assert_exact(driver, net, x, batch=1 + seed % 2, keep_all=seed % 3 == 0)
             assert driver.program.warnings or not any(whole)
     assert used_if_there >= 2
+
+
+LATER_USES = {
+    Capability.ZERO_POINTS: lambda it: isinstance(it, Compute) and (it.pad_value or it.pad_words),
+    Capability.WIDE_RESULTS: lambda it: isinstance(it, Store) and it.upper,
+    Capability.NARROW_WEIGHTS: lambda it: isinstance(it, Compute) and it.weight_bits,
+}
+
+
+def commands_of(compilation):
+    return [it for routine in compilation.routines for it in routine.commands]
+
+
+@pytest.mark.parametrize("lacking", LATER_USES)
+def test_an_older_8_bit_core_gets_only_what_it_knows(lacking):
+    used_if_there = 0
+    with driver_for(SMALL_8_BIT, csim.library) as driver:
+        driver.capabilities = LATEST - {lacking}
+        for seed in range(6):
+            net, x = random_network(seed, Q2_6, varied=True)
+            whole, partial = Compilation(net.graph, SMALL_8_BIT), driver.compilation(net.graph)
+            assert not any(map(LATER_USES[lacking], commands_of(partial)))
+            assert_exact(driver, net, x)
+            if any(map(LATER_USES[lacking], commands_of(whole))):
+                used_if_there += 1
+                remedies = ["`cnna export --first-core`" in said for said in partial.warnings]
+                assert remedies == [True] * (lacking is not Capability.NARROW_WEIGHTS)
+    assert used_if_there >= 3
+
+
+def test_only_layers_that_add_or_pad_with_a_zero_point_need_the_capability():
+    b = Builder(0, (3, 8, 8), Q2_6)
+    b.tensors[b.input] = Tensor.fixed((3, 8, 8), Q2_6, 1.0, [5, -128, 0])
+    last_row_unread = Window((2, 2), (2, 2), pads=(0, 0, 1, 1))
+    unpadded = b.conv(b.input, 4), b.conv(b.input, 4, last_row_unread), b.average_pool(b.input)
+    copies = b.max_pool(b.input, same(3)), b.upsample(b.input), b.gather([b.input], [2, 0])
+    padded = b.conv(b.input, 4, same(3)), b.remap(b.input, [ZERO, 0], [0, 1])
+    graph = b.finish(*unpadded, *copies, *padded)[0].graph
+    on_host = partition(graph, LATEST - {Capability.ZERO_POINTS}).on_host
+    assert tuple(layer.name for layer in on_host) == padded
+
+
+def test_any_16_bit_core_stores_wide_results():
+    b = Builder(0, (3, 4, 4), Q2_6)
+    b.conv(b.input, 5)
+    compilation = Compilation(
+        b.finish(b.widened())[0].graph, SMALL, capabilities=capabilities.reported(0)
+    )
+    assert not compilation.partition.on_host
+    assert [it.high for it in commands_of(compilation) if isinstance(it, Store)] == [32767]
 
 
 def test_the_warning_says_what_a_new_overlay_would_gain(pooled):

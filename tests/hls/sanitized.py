@@ -19,7 +19,8 @@ def wild_tile(device, config, rng):
 
     def noise(record):
         kinds = (isa.Kind.WRAPPING, isa.Kind.SIGNED)
-        return {f.name: int(rng.integers(-32768, 32768)) for f in record.fields if f.kind in kinds}
+        halves = {f.name: 1 << f.bits - 1 for f in record.fields if f.kind in kinds}
+        return {name: int(rng.integers(-half, half)) for name, half in halves.items()}
 
     data = control.filled(device, rng.integers(0, 256, 8192, np.uint8)).address
     return Instructions(device, config).tile(

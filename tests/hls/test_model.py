@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import cnna
+from cnna.graph import Format
 from cnna.hardware import isa
 from cnna.runtime.devices import csim, simulator
 from cnna.toolchain.sources import shipped
@@ -48,9 +49,12 @@ def measure(driver, net, x):
     return sum(driver.counters.values(), Counter()), driver.device.bytes_moved() - before
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(20))
 def test_random_networks_take_the_rtls_time_and_traffic(model, rtl, seed):
-    net, x = random_network(seed, format_for(model.config))
+    varied = seed >= 15
+    net, x = random_network(
+        seed, Format(2, 6) if varied else format_for(model.config), varied=varied
+    )
     (ours, our_bytes), (theirs, their_bytes) = (measure(core, net, x) for core in (model, rtl))
     assert (ours["busy"], our_bytes) == (theirs["busy"], their_bytes)
     assert ours["cycles"] == pytest.approx(theirs["cycles"], rel=TOLERANCE)

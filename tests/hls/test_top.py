@@ -62,14 +62,14 @@ def driver(request, tmp_path_factory):
     return Driver(Top(library), config)
 
 
-def test_it_reports_its_shape_and_claims_only_its_gates(driver):
+def test_it_reports_its_shape_and_claims_neither_counters_nor_bus_errors(driver):
     assert driver.config in CONFIGS.values()
-    assert control.identify(driver.device)["capabilities"] == 0b100
+    assert control.identify(driver.device)["capabilities"] == 0b111100
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_random_networks(driver, seed):
-    net, x = random_network(seed, format_for(driver.config))
+    net, x = random_network(seed, format_for(driver.config), varied=seed >= 3)
     assert_exact(driver, net, x[:1])
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cnna.graph import Window
+from cnna.graph import Format, Window
 from tests.builder import Builder, same
 from tests.cores import CONFIGS, assert_exact, driver_for, format_for
 from tests.random_networks import random_network
@@ -31,6 +31,14 @@ def test_random_networks_in_every_layer(driver, seed):
 def test_random_networks_in_batches_with_memory_reused(driver, seed):
     net, x = random_network(seed, format_for(driver.config))
     assert_exact(driver, net, x, batch=2 + seed % 2, keep_all=False)
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_zero_points_wide_results_and_narrow_weights(driver, seed):
+    fmt = (Format(2, 6), format_for(driver.config), Format(2, 6), Format(1, 3))[seed % 4]
+    net, x = random_network(seed, fmt, varied=True)
+    assert_exact(driver, net, x, batch=1 + seed % 3, keep_all=seed % 5 > 0)
+    assert not driver.program.warnings
 
 
 def shared_concat(b):
@@ -93,6 +101,13 @@ def test_hard_shapes(driver, name):
     net, x = b.finish(*describe(b))
     assert_exact(driver, net, x, keep_all=False)
     assert_exact(driver, net, x, batch=2)
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_hard_shapes_with_zero_points(driver, name):
+    shape, describe = SHAPES[name]
+    b = Builder(list(SHAPES).index(name), shape, Format(2, 6), varied=True)
+    assert_exact(driver, *b.finish(*describe(b)), batch=2)
 
 
 def test_a_run_changes_no_constant(driver):

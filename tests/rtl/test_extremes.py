@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from cnna.graph import Rescale, Window
+from cnna.graph import Format, Rescale, Tensor, Window
 from cnna.graph.fixed import accumulator_bits
 from cnna.hardware.settings import resolve
 from cnna.runtime.devices import csim, verilated
@@ -37,10 +37,14 @@ def driver(request):
 class Unscaled(Builder):
     """The bias cancels the right sum and the gain is one, so an error in any bit shows."""
 
-    def __init__(self, driver, channels, signs):
-        super().__init__(0, (channels, 2, 2), format_for(driver.config), samples=1)
+    def __init__(self, driver, channels, signs, zero_signs=None):
+        """With `zero_signs`, the zero points are at those ends of an 8-bit format."""
+        fmt = Format(2, 6) if zero_signs else format_for(driver.config)
+        super().__init__(0, (channels, 2, 2), fmt, samples=1)
+        zero_points = np.clip(128 * np.resize(zero_signs or 0, channels), -128, 127)
+        tensor = self.tensors[self.input] = Tensor.fixed((channels, 2, 2), fmt, 1.0, zero_points)
         self.x[:] = 10 * np.resize(signs, channels)[:, None, None]
-        self.values[self.input] = self.fmt.quantize(self.x, 1.0)
+        self.values[self.input] = tensor.stored(self.x)
 
     def _fit(self, sums, residual, slope, highest):
         assert (sums == sums[0]).all()
@@ -67,6 +71,16 @@ def test_lanewise_work_with_padding(driver, signs):
     depthwise = b.depthwise(b.input, same(3), weights=weights)
     pools = b.max_pool(b.input, same(3)), b.average_pool(b.input, same(3))
     assert_exact(driver, *b.finish(depthwise, *pools))
+
+
+@pytest.mark.parametrize("zero_signs", BOTH_SIGNS, ids=str)
+@pytest.mark.parametrize("signs", BOTH_SIGNS, ids=str)
+def test_padding_with_extreme_zero_points(driver, signs, zero_signs):
+    b = Unscaled(driver, 67, signs, zero_signs)
+    weights = b.extreme(np.tile(SIGNS, (3, 64))[:, :67], (3, 3))
+    full = b.conv(b.input, len(weights), same(3), weights=weights)
+    depthwise = b.depthwise(b.input, same(3), weights=b.extreme(np.resize(SIGNS, (67, 1)), (3, 3)))
+    assert_exact(driver, *b.finish(full, depthwise))
 
 
 class Biased(Builder):

@@ -9,6 +9,7 @@ import pytest
 import cnna
 from cnna.compiler import paging
 from cnna.data import read_data_for
+from cnna.graph import Format
 from cnna.hardware import capabilities
 from tests.cores import assert_exact, format_for
 from tests.first_release import PARAMETERS, first_core
@@ -48,6 +49,11 @@ def test_the_driver_takes_the_core_as_it_reports_itself(driver):
 def test_random_networks(driver, seed):
     net, x = random_network(seed, format_for(driver.config))
     assert_exact(driver, net, x, batch=1 + seed % 3, keep_all=seed < 15)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_networks_with_what_it_lacks(driver, seed):
+    assert_exact(driver, *random_network(seed, Format(2, 6), varied=True), batch=1 + seed % 2)
 
 
 @pytest.mark.parametrize("seed", range(4))

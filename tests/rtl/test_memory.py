@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from cnna.compiler.encode import encode
+from cnna.graph import Format, Tensor
 from cnna.hardware.instructions import Fence
 from tests.builder import Builder, same
 from tests.cores import CONFIGS, assert_exact, driver_for
@@ -36,6 +37,14 @@ def test_cycles_are_the_clock_edges_from_start_to_done(small):
 
 def test_the_reported_traffic_is_what_the_dram_counted(small):
     _, _, moved, planned = measure(small)
+    assert moved == planned
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_traffic_counts_pad_words_and_narrow_weights(seed):
+    b = Builder(seed, (5, 10, 12), Format(2, 6), samples=1, varied=True)
+    b.tensors[b.input] = Tensor.fixed((5, 10, 12), b.fmt, 1.0, [-128, 127, 0, 1, 2])
+    _, _, moved, planned = measure(b.finish(b.conv(b.conv(b.input, 12, same(3)), 9, same(3))))
     assert moved == planned
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import cnna
 from cnna.data import read_data_for
+from cnna.graph import Format, Tensor
 from cnna.network import Preprocessing
 from tests.builder import Builder
 from tests.onnx_models import Model
@@ -40,6 +41,18 @@ def loaded(net, **hardware):
     accelerator = cnna.Accelerator(**hardware)
     accelerator.load(net)
     return accelerator
+
+
+def test_a_zero_point_moves_the_range(heard):
+    b = Builder(0, (2, 5, 5), Format(2, 6), samples=1)
+    b.tensors[b.input] = Tensor.fixed((2, 5, 5), b.fmt, 1.0, [-128, 127])
+    accelerator = loaded(b.finish(b.conv(b.input, 4))[0])
+    x = np.ones((1, 2, 5, 5)) * [[[3.9]], [[-3.9]]]
+    accelerator.predict(x)
+    assert accelerator.report.input_saturated == 0 and not heard
+    accelerator.predict(np.abs(x))
+    assert accelerator.report.input_saturated == 0.5
+    assert "span 3.9 to 3.9, and the network holds -3.99 to 0.00781" in str(heard[0].message)
 
 
 @pytest.mark.parametrize("backend", ["ref", "rtl"])

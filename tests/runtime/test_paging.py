@@ -46,7 +46,7 @@ def classifier():
 @pytest.mark.parametrize("seed", range(12))
 def test_random_networks_with_every_page_in_one_frame_or_in_four(name, seed):
     config = CONFIGS[name]
-    net, x = random_network(seed, format_for(config))
+    net, x = random_network(seed, format_for(config), varied=seed >= 6)
     batch = 1 + seed % 2
     least = paged(net, config, batch)
     assert len({fetch.frame for fetch in least.fetches}) <= 1

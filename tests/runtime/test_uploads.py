@@ -23,7 +23,7 @@ from tests.folding import folded_values
 def test_every_fold_lands_as_the_compiler_defines_it(window, channels, kind):
     tensor = np.random.default_rng(0).integers(1, 99, (2, channels, 17, 14), np.int16)
     for factors in product(*(Fold.possible_factors(window, axis) for axis in (0, 1))):
-        fold = Fold(window, factors, window.output_size(17, 14))
+        fold = Fold(window, factors, window.output_size(17, 14), (-128, 0, 127)[:channels])
         folded = folded_values(fold, tensor)
         ours, defined = np.zeros((2, ceil_div(folded.shape[1], 4), 2, *fold.folded_size, 4), kind)
         write_map(defined, folded)

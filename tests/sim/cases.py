@@ -43,8 +43,7 @@ CASES = [
     Unit("bursts", {"DataBits": 256, "BurstBeats": 128}),  # the longest burst is just 4 KiB
     Unit("rescale", {"WordBits": 16, "SumBits": 48}),
     Unit("rescale", {"WordBits": 8, "SumBits": 32}),
-    Unit("gate", {"WordBits": 16}),
-    Unit("gate", {"WordBits": 8}),
+    Unit("gate", {}),
     Core("core.random_programs"),
     Core("registers.access"),
     Core("registers.handshake"),
