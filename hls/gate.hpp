@@ -35,7 +35,8 @@ inline Int<64> through_gate(Int<64> rescaled, Int<16> residual, const Channel& c
   const Int<64> stretched = (Int<64>(wide) * multiplier) >> (4 * channel.exponent);
   const Int<kWideBits> factor =
       direct ? wrap<kWideBits>(Int<64>(multiplier) * (1 << 4 * (channel.exponent & 3))) : wide;
-  const Int<16> centred = channel.centres_residual ? wrap<16>(residual - multiplier) : residual;
+  const int centre = channel.centres_residual ? int(wrap<kZeroPointBits>(multiplier)) : 0;
+  const Int<16> centred = wrap<16>(residual - centre);
   const Int<16> word =
       gate == Gate::kProduct ? centred : look_up(table, direct ? Int<64>(wide) : stretched);
   return (Int<64>(factor) * word + (1 << (kProductShift - 1))) >> kProductShift;

@@ -222,14 +222,17 @@ module cnna_drain
 
     if (Gating != 0) begin : g_gated
       localparam logic [WideBits-1:0] Least = 1 << WideBits - 1;
+      localparam int CentredBits = WordBits > 8 ? 16 : WordBits + 1;
       channel_t channel, gains;
       logic [WideBits-1:0] wide;
-      logic [15:0] multiplier, centred, residual;
-      logic [ZeroPointBits-1:0] zero_point;
+      logic [15:0] multiplier, residual;
+      logic signed [CentredBits-1:0] centred;
+      logic signed [ZeroPointBits-1:0] centre, zero_point;
       logic [2:0] exponent;
 
       assign channel = record[$bits(channel_t)-1:0];
-      assign centred = 16'(residual_q) - (channel.centres_residual ? channel.negative_multiplier : '0);
+      assign centre = channel.centres_residual ? ZeroPointBits'(channel.negative_multiplier) : '0;
+      assign centred = CentredBits'(residual_q) - CentredBits'(centre);
       always_comb begin
         gains = channel;
         gains.zero_point = '0;
@@ -240,7 +243,7 @@ module cnna_drain
           .low_i(Least), .high_i(~Least), .result_o(wide)
       );
       cnna_delay #(.Width(16 + 3 + 16), .Cycles(RescaleCycles)) u_terms (
-          .clk_i, .data_i({channel.negative_multiplier, channel.exponent, centred}),
+          .clk_i, .data_i({channel.negative_multiplier, channel.exponent, 16'(centred)}),
           .data_o({multiplier, exponent, residual})
       );
       cnna_delay #(.Width(ZeroPointBits), .Cycles(GateZeroPointCycles)) u_zero_point (

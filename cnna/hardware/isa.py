@@ -290,8 +290,8 @@ CHANNEL = Record(
         Field("zero_point", ZERO_POINT_BITS, Kind.SIGNED, "the output's (needs ZERO_POINTS)"),
         _flag(
             "centres_residual",
-            "a product first takes `negative_multiplier` off the residual, modulo 2^16 (needs "
-            "ZERO_POINTS)",
+            "a product first takes the signed lower byte of `negative_multiplier` off the "
+            "residual, modulo 2^16 (needs ZERO_POINTS)",
         ),
     ),
 )
