@@ -47,6 +47,7 @@ def walk(
     """Each layer, with the tensors still needed. The caller adds the layer's output to them."""
     last_reader = {name: layer for layer in graph.layers for name in layer.inputs}
     values = dict(feeds)
+    del feeds  # so that an input, too, can go after its last reader
     for layer in graph.layers:
         yield layer, values
         for name in set(layer.inputs):

@@ -12,7 +12,8 @@ import numpy as np
 
 from cnna.graph import Format, Graph
 from cnna.graph.scaling import Absorbs, copies
-from cnna.quantize.margins import choose_margins
+from cnna.quantize.input_grids import grid_interval
+from cnna.quantize.margins import Margins, choose_margins
 from cnna.quantize.profiles import importances_of, level_woven
 from cnna.quantize.statistics import Statistics
 
@@ -37,14 +38,15 @@ def choose_intervals(
         if name not in wide and not (name in rules and copies(rules[name]))
     }
     margins = choose_margins(graph, samples, statistics, importances, fmt)
-    given = {port.tensor: array for port, array in zip(graph.inputs, samples, strict=True)}
     intervals = {}
     for name, importance in importances.items():
         seen, rule = statistics[name], rules.get(name)
-        if rule is None:
-            intervals[name] = _for_input(seen, given[name], margins[name], importance, fmt)
-        else:
+        if rule is not None:
             intervals[name] = _for_map(seen, len(samples[0]), margins[name], importance, rule.bound)
+        elif (on_grid := grid_interval(graph, name, samples, seen, fmt)) is not None:
+            intervals[name] = on_grid
+        else:
+            intervals[name] = _for_input(seen, margins[name], importance)
         if isinstance(rule, Absorbs) and not rule.by_channel:
             intervals[name][:] = intervals[name].max(axis=1, keepdims=True)
         for side in intervals[name]:
@@ -52,29 +54,24 @@ def choose_intervals(
     return intervals
 
 
-def _for_input(
-    seen: Statistics, samples: np.ndarray, margins: np.ndarray, importance: np.ndarray, fmt: Format
-) -> np.ndarray:
-    """Whole numbers that fit, such as raw pixels, stay exact."""
-    if all(np.array_equal(sample, np.round(sample)) for sample in samples):
-        levels = fmt.highest - fmt.lowest
-        for below in (0, -fmt.lowest):
-            if -below <= seen.ends.min() and levels / 2 < seen.ends.max() + below <= levels:
-                return np.full(seen.ends.shape, [[below], [levels - below]], float)
-    margins = np.maximum(margins, 0)
-    limits = _extents(seen).max(axis=1) * (1 + margins)
-    return _balanced(_extents(seen) + margins[:, None] * seen.spans, limits, importance, seen)
+def _for_input(seen: Statistics, margins: Margins, importance: np.ndarray) -> np.ndarray:
+    limits = _extents(seen).max(axis=1) * (1 + margins.beyond)
+    past_ends = np.minimum(margins.beyond[:, None], margins.at_most) * seen.spans
+    return _balanced(_extents(seen) + past_ends, limits, importance, seen)
 
 
 def _for_map(
-    seen: Statistics, samples: int, margins: np.ndarray, importance: np.ndarray, bound: float
+    seen: Statistics, samples: int, margins: Margins, importance: np.ndarray, bound: float
 ) -> np.ndarray:
-    def at_least(values: int) -> np.ndarray:
-        return np.maximum(margins, _OVER_SAMPLES / samples + _OVER_ROOT_OF_VALUES / values**0.5)
+    def beyond(values: int) -> np.ndarray:
+        least = _OVER_SAMPLES / samples + _OVER_ROOT_OF_VALUES / values**0.5
+        return np.maximum(margins.beyond, least)
 
-    interval = _extents(seen) + at_least(seen.count)[:, None] * seen.spans
+    interval = _extents(seen) + beyond(seen.count)[:, None] * seen.spans
     interval[1] = np.maximum(interval[1], seen.swings * _WAKING)
-    limits = _extents(seen).max(axis=1) * (1 + at_least(seen.count * len(seen.spans)))
+    cut = margins.at_most < 0
+    interval[cut] = (_extents(seen) + margins.at_most.clip(max=0) * seen.spans)[cut]
+    limits = _extents(seen).max(axis=1) * (1 + beyond(seen.count * len(seen.spans)))
     if not limits.any():
         limits[1] = seen.swings.max() or 1
     return _balanced(interval, np.minimum(limits, bound or math.inf), importance, seen)
@@ -91,7 +88,7 @@ def _balanced(
 
     No channel goes past the `limits`, which are the whole tensor's.
     """
-    interval = np.minimum(interval, limits[:, None])
+    interval = np.clip(interval, 0, limits[:, None])
     widths = interval.sum(axis=0)
     widest = widths.max() or limits.sum() or 1.0
     with np.errstate(all="ignore"):

@@ -1,24 +1,40 @@
 """How far each tensor's channels should reach past their calibrated ends, or stop short of them.
 
-Every sample is judged against the ends that the other samples gave, as a new sample would be. The
-margins with the least error from clipping and rounding together are taken.
+Both are chosen for the least error from clipping and rounding together. For the margin, every
+sample is judged against the ends that the other samples gave, as a new sample would be.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from cnna.graph import Format, Graph, floats
+from cnna.graph.activation import by_channel
 from cnna.graph.pieces import regions
 from cnna.progress import Progress
 from cnna.quantize.statistics import Statistics
 
 _BINS_IN_SPAN = 32
-_LEAST_BIN = -_BINS_IN_SPAN // 2
-_MARGINS = np.arange(_LEAST_BIN, _BINS_IN_SPAN + 1) / _BINS_IN_SPAN  # each is a bin's upper edge
-_EXCESSES = _MARGINS - 0.5 / _BINS_IN_SPAN
+_LEAST_BIN = 2 - _BINS_IN_SPAN
+_EDGES = np.arange(_LEAST_BIN, _BINS_IN_SPAN + 1) / _BINS_IN_SPAN  # the upper one of each bin
+_CLIPPING = np.maximum(_EDGES[:, None] - 0.5 / _BINS_IN_SPAN - _EDGES, 0) ** 2  # by bin and edge
+_WITHIN = _EDGES <= 0
+_DECISIVE = 0.5  # outliers are cut off only where that leaves this share of a channel's error
+
+
+@dataclass(frozen=True, eq=False)
+class Margins:
+    """Below and above, in units of each channel's span.
+
+    The tensor's channels share the margins `beyond`. `at_most` has a column for each channel, and
+    is negative where a few outliers are to be cut off.
+    """
+
+    beyond: np.ndarray
+    at_most: np.ndarray
 
 
 def choose_margins(
@@ -27,46 +43,63 @@ def choose_margins(
     statistics: Mapping[str, Statistics],
     importances: Mapping[str, np.ndarray],
     fmt: Format,
-) -> dict[str, np.ndarray]:
-    """For each tensor in `importances`: below and above, as shares of a channel's span."""
-    counts = {name: np.zeros((2, len(_MARGINS))) for name in importances}
+) -> dict[str, Margins]:
+    """For each tensor in `importances`."""
+    tallies = {name: _Tally(statistics[name]) for name in importances}
     done = 0
     with Progress("choosing ranges", len(samples[0]), "samples") as progress:
-        for feeds in floats.chunks(graph, samples) if len(samples[0]) > 1 else ():
+        for feeds in floats.chunks(graph, samples):
             for name, y in floats.tensors(graph, feeds):
-                if name in counts:
-                    counts[name] += _excesses(y, statistics[name], importances[name])
+                if name in tallies:
+                    tallies[name].add(y)
             done += len(y)
             progress.update(done)
-    return {
-        name: _least_error(found, statistics[name].count * importances[name].sum(), fmt)
-        for name, found in counts.items()
-    }
+    return {name: tally.margins(importances[name], fmt) for name, tally in tallies.items()}
 
 
-def _excesses(y: np.ndarray, seen: Statistics, importance: np.ndarray) -> np.ndarray:
-    """Histograms of how far values lie below and above all those of the other samples."""
-    counts = np.zeros((2, len(_MARGINS)))
-    bins_in_unit = _BINS_IN_SPAN / np.where(seen.spans > 0, seen.spans, np.inf)
-    for side, sign in ((0, -1), (1, 1)) if seen.ends.min() < 0 else ((1, 1),):
-        own = (y.min, y.max)[side](axis=(2, 3))
-        ends = np.where(own == seen.ends[side], seen.runners_up[side], seen.ends[side])
-        for at in regions(y.shape):
-            part = ends[at[:2]].astype(np.float32)
-            bins = y[at].reshape(*part.shape, -1) - part[..., None]
-            bins *= (sign * bins_in_unit[at[1], None]).astype(np.float32)
-            near = np.flatnonzero(bins > _LEAST_BIN)
-            numbers = np.ceil(bins.ravel()[near]).clip(max=_BINS_IN_SPAN).astype(np.intp)
-            weights = importance[at[1]][near // bins.shape[2] % bins.shape[1]]
-            counts[side] += np.bincount(numbers - _LEAST_BIN, weights, len(_MARGINS))
-    return counts
+class _Tally:
+    """Histograms by side and channel, of how far values lie past an end."""
+
+    def __init__(self, seen: Statistics) -> None:
+        self._seen, self._is_signed = seen, bool(seen.ends.min() < 0)
+        self._past_all, self._past_others = np.zeros((2, *seen.ends.shape, len(_EDGES)))
+
+    def add(self, y: np.ndarray) -> None:
+        seen = self._seen
+        for side in (0, 1) if self._is_signed else (1,):
+            gains = (-1, 1)[side] * _BINS_IN_SPAN / np.where(seen.spans > 0, seen.spans, np.inf)
+            for at in regions(y.shape, cost=4):
+                bins = y[at] - by_channel(seen.ends[side, at[1]])
+                bins *= by_channel(gains[at[1]])
+                self._past_all[side, at[1]] += _histograms(bins)
+            if np.isinf(seen.runners_up[side]).any():  # a single sample has no others
+                continue
+            leads = (y.min, y.max)[side](axis=(2, 3)) == seen.ends[side]
+            for at in regions(y.shape, cost=4):
+                samples, channels = np.nonzero(leads[at[:2]])
+                maps, channels = y[at][samples, channels][None], channels + (at[1].start or 0)
+                bins = maps - by_channel(seen.runners_up[side, channels])
+                bins *= by_channel(gains[channels])
+                np.add.at(self._past_others[side], channels, _histograms(bins))
+
+    def margins(self, importance: np.ndarray, fmt: Format) -> Margins:
+        rounding = self._seen.count / 12 / (fmt.highest - fmt.lowest) ** 2
+        below, above = importance @ self._past_others @ _CLIPPING[:, _EDGES >= 0]
+        wider = _EDGES[_EDGES >= 0]
+        spans = 1 + wider[:, None] * self._is_signed + wider
+        errors = below[:, None] + above + importance.sum() * rounding * spans**2
+        beyond = wider[list(np.unravel_index(np.argmin(errors), errors.shape))]
+
+        cuts = self._past_all @ _CLIPPING[:, _WITHIN] + rounding * (1 + _EDGES[_WITHIN]) ** 2
+        cuts[0, ..., :-1] += 0 if self._is_signed else np.inf
+        decisive = cuts.min(axis=2) < _DECISIVE * rounding
+        return Margins(beyond, np.where(decisive, _EDGES[cuts.argmin(axis=2)], np.inf))
 
 
-def _least_error(counts: np.ndarray, values: float, fmt: Format) -> np.ndarray:
-    if not counts.any():
-        return np.zeros(2)
-    below, above = counts @ np.maximum(_EXCESSES[:, None] - _MARGINS, 0) ** 2
-    spans = 1 + _MARGINS[:, None] * counts[0].any() + _MARGINS
-    rounding = values * (spans / (fmt.highest - fmt.lowest)) ** 2 / 12
-    errors = below[:, None] + above + rounding
-    return _MARGINS[list(np.unravel_index(np.argmin(errors), errors.shape))]
+def _histograms(bins: np.ndarray) -> np.ndarray:
+    """One for each channel of these maps, whose values are in units of a bin."""
+    np.ceil(np.clip(bins, _LEAST_BIN, _BINS_IN_SPAN, out=bins), out=bins)
+    numbers = bins.astype(np.intp)
+    numbers += np.arange(bins.shape[1])[:, None, None] * len(_EDGES) - _LEAST_BIN
+    counts = np.bincount(numbers.ravel("K"), minlength=bins.shape[1] * len(_EDGES))
+    return counts.reshape(-1, len(_EDGES))

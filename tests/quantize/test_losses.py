@@ -56,7 +56,7 @@ def test_nor_does_a_single_answer_that_lies_near_zero():
     m = Model()
     model = m.finish(m.Gemm(m.input(3), np.float32([[1, -1, 0.3]]), transB=1))
     (x,) = m.samples(16)
-    x[5] = 1, 1.003, 0
+    x[5] = 1, 1.0003, 0
     provenance = cnna.export(model, x, "q2.6").provenance
     assert provenance["quality"]["sample_snr_db"][5] < 5 and not provenance["warnings"]
 

@@ -16,13 +16,13 @@ import numpy as np
 
 from cnna.graph import Pair, Signature, blocks
 from cnna.graph.patches import Patches
+from cnna.graph.pieces import how_many
 from cnna.ops.conv import rounding
 
 if TYPE_CHECKING:
     from cnna.ops.conv.layer import Conv
 
 _MOST_WINDOWS = 1 << 14
-_MOST_WINDOW_VALUES = 1 << 25
 _MOST_TOGETHER = 2304  # weights of a channel, since the work grows with the cube of their number
 _PANEL = 64  # weights whose errors are passed on in one product of matrices
 _MANY_LEVELS = 64
@@ -71,7 +71,7 @@ def fitted(
 
 def _places(totals: np.ndarray, window_values: int) -> np.ndarray:
     """The flat output positions to look at, in every sample."""
-    most = min(_MOST_WINDOWS, _MOST_WINDOW_VALUES // max(window_values, totals.shape[1]))
+    most = min(_MOST_WINDOWS, 4 * how_many(max(window_values, totals.shape[1])))
     positions = totals[0, 0].size
     count = min(positions, max(most // len(totals), 1))
     return np.sort(np.random.default_rng(0).choice(positions, count, replace=False))
@@ -79,9 +79,11 @@ def _places(totals: np.ndarray, window_values: int) -> np.ndarray:
 
 def _windows(layer: Conv, tensors: Signature, x: np.ndarray, places: np.ndarray) -> np.ndarray:
     """(groups, a window's values, windows), less their zero points."""
-    zeros = tensors.inputs[0].zero_points
-    parts = [values for _, values in Patches(x, layer.window, zeros).at(places)]
-    windows = np.concatenate(parts, axis=1, dtype=np.float32)
+    zeros, taps = tensors.inputs[0].channel_zero_points, math.prod(layer.window.kernel)
+    windows = np.empty((len(zeros), taps, len(places), len(x)), np.float32)
+    for part in blocks(len(zeros), how_many(x[:, 0].size)):
+        for some, values in Patches(x[:, part], layer.window, zeros[part]).at(places):
+            windows[part, some] = values
     windows -= zeros.reshape(-1, 1, 1, 1)
     return windows.reshape(layer.groups, -1, len(places) * len(x))
 
