@@ -74,7 +74,8 @@ def _places(totals: np.ndarray, window_values: int) -> np.ndarray:
     most = min(_MOST_WINDOWS, 4 * how_many(max(window_values, totals.shape[1])))
     positions = totals[0, 0].size
     count = min(positions, max(most // len(totals), 1))
-    return np.sort(np.random.default_rng(0).choice(positions, count, replace=False))
+    starts = np.arange(count + 1) * positions // count  # of stretches that each give one
+    return np.random.default_rng(0).integers(starts[:-1], starts[1:])
 
 
 def _windows(layer: Conv, tensors: Signature, x: np.ndarray, places: np.ndarray) -> np.ndarray:
