@@ -83,8 +83,10 @@ def _windows(layer: Conv, tensors: Signature, x: np.ndarray, places: np.ndarray)
     zeros, taps = tensors.inputs[0].channel_zero_points, math.prod(layer.window.kernel)
     windows = np.empty((len(zeros), taps, len(places), len(x)), np.float32)
     for part in blocks(len(zeros), how_many(x[:, 0].size)):
-        for some, values in Patches(x[:, part], layer.window, zeros[part]).at(places):
-            windows[part, some] = values
+        patches = Patches(x[:, part], layer.window, zeros[part])
+        for few in blocks(len(places), how_many(8 * windows[part, :, 0].size)):
+            for some, values in patches.at(places[few]):
+                windows[part, some, few] = values
     windows -= zeros.reshape(-1, 1, 1, 1)
     return windows.reshape(layer.groups, -1, len(places) * len(x))
 
