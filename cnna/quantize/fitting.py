@@ -13,7 +13,6 @@ from cnna.progress import Progress
 # All samples go through a layer together, so these bound the memory and the time.
 _MOST_PIECES = 4
 _MOST_MACS = 2 * 10**11
-_Values = dict[str, np.ndarray]
 
 
 def fit(typed: Graph, samples: Sequence[np.ndarray]) -> tuple[Layer, ...]:
@@ -25,26 +24,27 @@ def fit(typed: Graph, samples: Sequence[np.ndarray]) -> tuple[Layer, ...]:
     (_, real), layers = next(real_walk), list[Layer]()
     with Progress("rounding", len(typed.layers), "layers") as progress:
         for layer, stored in stored_walk:
-            layers.append(_fitted(typed, layer, real, stored))
+            tensors, output = typed.signature(layer), layer.output
+            run = layer.totals if isinstance(layer, Weighted) else layer.run_float
+            real[output] = run([real[name] for name in layer.inputs])
             next(real_walk, None)  # which drops the real inputs, to make room
-            whole = layers[-1].quantized(typed.signature(layer), plain=False)
-            stored[layer.output] = reference.run_layer(typed, whole, stored)
+            if isinstance(layer, Weighted):
+                layers.append(
+                    layer.fitted(tensors, [stored[n] for n in layer.inputs], real[output])
+                )
+                layer.activation.apply(real[output])
+            else:
+                layers.append(layer)
+            stored[output] = reference.run_layer(
+                typed, layers[-1].quantized(tensors, False), stored
+            )
             progress.update(len(layers))
     return tuple(layers)
 
 
-def _fitted(graph: Graph, layer: Layer, real: _Values, stored: _Values) -> Layer:
-    """The layer's float output joins the `real` values."""
-    if not isinstance(layer, Weighted):
-        real[layer.output] = floats.run_layer(layer, real)
-        return layer
-    totals = layer.totals([real[name] for name in layer.inputs])
-    fitted = layer.fitted(graph.signature(layer), [stored[name] for name in layer.inputs], totals)
-    real[layer.output] = layer.activation.apply(totals)
-    return fitted
-
-
-def _walks(graph: Graph, samples: Sequence[np.ndarray]) -> list[Iterator[tuple[Layer, _Values]]]:
+def _walks(
+    graph: Graph, samples: Sequence[np.ndarray]
+) -> list[Iterator[tuple[Layer, dict[str, np.ndarray]]]]:
     """Through the graph with real values, and with stored ones."""
     chunks = list(floats.chunks(graph, samples))
     real = {name: joined([chunk[name] for chunk in chunks]) for name in chunks[0]}
