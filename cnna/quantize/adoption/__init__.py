@@ -10,18 +10,20 @@ import numpy as np
 from cnna.errors import CnnaError
 from cnna.graph import Format, Graph, Layer, Rescale, floats
 from cnna.graph.scaling import Absorbs
-from cnna.quantize.adoption import maps, ranges, weights
+from cnna.ops import Conv
+from cnna.quantize.adoption import maps, ranges, thresholds, weights
 from cnna.quantize.adoption.ranges import input_ranges
-from cnna.quantize.adoption.storage import Storage, of_grid
+from cnna.quantize.adoption.storage import Storage, has_zero_points, of_grid
 from cnna.quantize.adoption.weights import with_packed_weights
 from cnna.quantize.inputs import Samples
 from cnna.quantize.lowering import fixed_point_tensors, lower, may_be_wide, typed
-from cnna.quantize.quality import agreement
+from cnna.quantize.quality import agreement, measure
 
 __all__ = ["FULL", "Adoption", "adopt", "input_ranges", "with_packed_weights"]
 
 NARROW, FULL = Format(2, 6), Format(2, 14)
 _HARMLESS_DB = 25.0  # about what rounding its maps costs a deep 8-bit network
+_FAITHFUL_DB = 30.0
 _COMPARED_SAMPLES = 4
 
 
@@ -64,7 +66,36 @@ def adopt(graph: Graph, samples: Samples, asked: Format | None, first_core: bool
     fitted = weights.fitted(typed(graph, fmt, *types), fmt, packed=not first_core)
     quantized = lower(fitted, fmt, *types)
     layers = tuple(_clamped(layer, stored.get(layer.output)) for layer in quantized.layers)
-    return Adoption(graph, replace(quantized, layers=layers, grids={}), notes + guesses)
+    quantized = replace(quantized, layers=layers, grids={})
+    quantized = _with_thresholds(graph, fitted, quantized, samples, first_core)
+    return Adoption(graph, quantized, notes + guesses)
+
+
+def _with_thresholds(
+    graph: Graph, fitted: Graph, quantized: Graph, samples: Samples, first_core: bool
+) -> Graph:
+    """Weights give up their packing for exact thresholds only if the answers need that."""
+    fmt = quantized.format
+    pivots = has_zero_points(fmt, first_core)
+
+    def attempt(widen: bool) -> Graph:
+        layers = []
+        for asked, real, layer in zip(graph.layers, fitted.layers, quantized.layers, strict=True):
+            if thresholds.applies(real, layer, tensors := quantized.signature(layer)):
+                assert (
+                    isinstance(asked, Conv) and isinstance(real, Conv) and isinstance(layer, Conv)
+                )
+                bits = fmt.bits if widen else weights.packed_bits(layer.weight_bits or fmt.bits)
+                bits = min(bits, asked.weight_bits or fmt.bits)
+                layer = thresholds.fitted(real, layer, tensors, bits, pivots)
+            layers.append(layer)
+        return replace(quantized, layers=tuple(layers))
+
+    packed = attempt(widen=False)
+    if packed.layers == quantized.layers:
+        return quantized
+    report = measure(graph, packed, samples.some(_COMPARED_SAMPLES).arrays)
+    return packed if report.snr_db >= _FAITHFUL_DB else attempt(widen=True)
 
 
 def _own_format(graph: Graph, first_core: bool) -> Format:

@@ -47,7 +47,7 @@ def of_grid(grid: Grid, fmt: Format, first_core: bool) -> Storage | None:
     if fits and not np.ptp(zeros):
         return plain
     first, last = min(grid.low, int(zeros.min())), max(grid.high, int(zeros.max()))
-    if _has_zero_points(fmt, first_core) and last - first < 1 << fmt.bits:
+    if has_zero_points(fmt, first_core) and last - first < 1 << fmt.bits:
         shift = fmt.lowest - first
         return Storage(fmt, grid.steps, zeros + shift, grid.low + shift, grid.high + shift)
     if fits:
@@ -62,7 +62,7 @@ def of_range(low: float, high: float, fmt: Format, first_core: bool) -> Storage:
     """The finest steps that hold the range."""
     low, high = min(low, 0), max(high, 0)
     step, zero = max(low / fmt.lowest, high / fmt.highest) or 1.0, 0
-    if _has_zero_points(fmt, first_core) and low < high:
+    if has_zero_points(fmt, first_core) and low < high:
         step = (high - low) / (fmt.highest - fmt.lowest)
         zero = fmt.lowest - round(low / step)
     return Storage(fmt, np.array([step]), np.array([zero]), fmt.lowest, fmt.highest)
@@ -73,5 +73,5 @@ def with_whole_numbers(stored: Storage) -> Storage:
     return replace(stored, steps=np.array([2.0 ** math.ceil(math.log2(stored.steps[0]))]))
 
 
-def _has_zero_points(fmt: Format, first_core: bool) -> bool:
+def has_zero_points(fmt: Format, first_core: bool) -> bool:
     return any(fmt.zero_point_range) and not first_core

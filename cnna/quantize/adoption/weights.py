@@ -13,6 +13,7 @@ from cnna.ops import Conv
 
 _BLOCK_VALUES = 1 << 18  # weights handled at a time, to stay in the cache
 _STEPS_TRIED = 17
+_FEWEST_PACKED_BITS = 4
 _PRECISE = 256  # as a residual's multiplier
 
 
@@ -51,6 +52,7 @@ def fitted(graph: Graph, fmt: Format, packed: bool) -> Graph:
         if np.ptp(tensors.inputs[0].steps):  # the weights must take those in
             return replace(layer, weight_steps=None)
         layer = _precise_residual(_within_bits(layer, fmt), tensors, fmt)
+        layer = layer if layer.output in graph.grids else _precise_bias(layer, fmt)
         return _with_own_bits(layer, fmt) if packed else layer
 
     return replace(graph, layers=tuple(map(fit, graph.layers)))
@@ -71,6 +73,11 @@ def with_packed_weights(graph: Graph, fmt: Format, first_core: bool) -> Graph | 
         narrower |= own is not layer
         layers.append(layer if first_core else own)
     return replace(graph, layers=tuple(layers)) if narrower else None
+
+
+def packed_bits(bits: int) -> int:
+    """What a weight of this width takes in memory."""
+    return max(1 << (bits - 1).bit_length(), _FEWEST_PACKED_BITS)
 
 
 def _with_own_bits(layer: Conv, fmt: Format) -> Conv:
@@ -147,8 +154,22 @@ def _precise_residual(layer: Conv, tensors: Signature, fmt: Format) -> Conv:
     units = steps * tensors.inputs[0].steps[0]
     if (np.abs(layer.residual_gain) * tensors.inputs[1].steps >= _PRECISE * units).all():
         return layer
-    largest = np.abs(_counts(layer, steps)).max(axis=0, initial=1)
-    return replace(layer, weight_steps=steps / np.maximum(layer.weight_range(fmt)[1] // largest, 1))
+    return _finer(layer, layer.weight_range(fmt)[1])
+
+
+def _precise_bias(layer: Conv, fmt: Format) -> Conv:
+    """So is a bias. A result that the model does not round takes the bits that packing leaves."""
+    bits = _with_own_bits(layer, fmt).weight_bits or fmt.bits
+    if layer.weight_steps is None or bits >= _FEWEST_PACKED_BITS:
+        return layer
+    return _finer(layer, min((1 << _FEWEST_PACKED_BITS - 1) - 1, layer.weight_range(fmt)[1]))
+
+
+def _finer(layer: Conv, highest: int) -> Conv:
+    """The same weights, as the largest multiples of their integers that stay within `highest`."""
+    assert layer.weight_steps is not None
+    largest = np.abs(_counts(layer, layer.weight_steps)).max(axis=0, initial=1)
+    return replace(layer, weight_steps=layer.weight_steps / np.maximum(highest // largest, 1))
 
 
 def _precise_add(layer: Conv, tensors: Signature, fmt: Format) -> Conv:
