@@ -21,11 +21,15 @@ class Quantized(Model):
     def pair(self, x, scale, zero_point=0, kind=np.int8, **attributes):
         """QuantizeLinear, and DequantizeLinear after it."""
         terms = np.array(scale, np.float32), np.array(zero_point).astype(kind)
-        return self.DequantizeLinear(self.QuantizeLinear(x, *terms, **attributes), *terms, **attributes)
+        return self.DequantizeLinear(
+            self.QuantizeLinear(x, *terms, **attributes), *terms, **attributes
+        )
 
     def integer_conv(self, x, before, after, side=3, largest=127, **attributes):
         """With int8 weights, the last of which are kept as `integers`, and a scale for each row."""
-        self.integers = self.rng.integers(-largest, largest + 1, (after, before, side, side), np.int8)
+        self.integers = self.rng.integers(
+            -largest, largest + 1, (after, before, side, side), np.int8
+        )
         scales = self.rng.uniform(1, 2, after) / largest / np.sqrt(before * side * side)
         weights = self.DequantizeLinear(self.integers, scales, axis=0)
         bias = self.rng.normal(0, 0.2, after)
@@ -37,6 +41,9 @@ class Quantized(Model):
 
     def signs(self, x, scale=1.0):
         return self.BipolarQuant(x, np.array(scale), domain=_QONNX)
+
+    def trunc(self, x, *terms):
+        return self.Trunc(x, *terms, domain=_QONNX)
 
     def finish(self, *outputs):
         model = super().finish(*outputs)

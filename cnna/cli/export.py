@@ -127,11 +127,18 @@ def render(result: Exported) -> Iterator[str]:
     yield ""
     judged = [db for it in quality.outputs for db in it.channel_snr_db if db is not None]
     channel = f", and the worst channel {min(judged):.1f} dB" if judged else ""
+    own = result.provenance["quantized_already"]
+    graph, exact = ("graph", "the quantized model") if own else ("float graph", "float")
+    kind = (
+        "synthetic" if result.provenance["calibration"]["source"] == "synthetic" else "calibration"
+    )
+    if own:
+        yield "The model is quantized already, and keeps its own weights and scales."
     if check := result.provenance["check"]:
-        yield f"The imported float graph agrees with {check['against']}."
+        yield f"The imported {graph} agrees with {check['against']}."
     yield (
-        f"Signal-to-noise of the output: {quality.snr_db:.1f} dB against float, on "
-        f"{text.counted(quality.samples, 'calibration sample')} (source: {quality.source}). "
+        f"Signal-to-noise of the output: {quality.snr_db:.1f} dB against {exact}, on "
+        f"{text.counted(quality.samples, f'{kind} sample')} (source: {quality.source}). "
         f"The worst sample has {min(quality.sample_snr_db):.1f} dB{channel}. "
         f"Most is lost in {text.printable(quality.worst_layer)}."
     )

@@ -87,22 +87,21 @@ def export(
     timing_only = (calibration is None and not is_quantized) or random_weights
     graph = narrowed(imported.graph, weight_bits, dense_bits)
     if is_quantized:
-        source: Calibration | adoption.Adoption = adoption.adopt(graph, samples, asked, first_core)
+        source, quantized, remarks = adoption.adopt(graph, samples, asked, first_core)
+        notes += remarks
     else:
-        source = _calibrated(graph, samples, asked or adoption.FULL, first_core)
+        calibrated = _calibrated(graph, samples, asked or adoption.FULL, first_core)
     provenance = checked_provenance(imported, samples, notes, timing_only=timing_only)
+    provenance["quantized_already"] = is_quantized
     del imported  # it may hold the source model too
-    if isinstance(source, adoption.Adoption):
-        notes += source.notes
-        quantized = source.quantized
-    else:
-        quantized = source.quantized(fitted=not timing_only)
+    if not is_quantized:
+        source, quantized = calibrated.graph, calibrated.quantized(fitted=not timing_only)
     net = Network(quantized, samples.preprocessing, names, provenance)
     measured = samples.some(_affordable(net.graph))
-    report = quality.measure(source.graph, net.graph, measured.arrays)
+    report = quality.measure(source, net.graph, measured.arrays)
     net.provenance["quality"] = asdict(report)
     if is_quantized:
-        notes += losses.against_own_rounding(report, measured, source.graph, net.graph.format)
+        notes += losses.against_own_rounding(report, measured, source, net.graph.format)
     elif not outliers.loud_samples(samples):  # or else no layer is to blame
         notes += losses.notes(report, measured, net.graph)
     for note in notes:

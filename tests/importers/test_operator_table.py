@@ -3,7 +3,7 @@ from pathlib import Path
 
 from cnna.importers.from_keras.functions import KERAS_OPS
 from cnna.importers.from_keras.layers import LAYERS, TRAINING_ONLY
-from cnna.importers.from_onnx.node import OPERATORS
+from cnna.importers.from_onnx.node import OPERATORS, QUANTIZED_OPERATORS
 from cnna.importers.from_tflite.constants import FOLDS
 from cnna.importers.from_tflite.node import ARITHMETIC, MOVES
 
@@ -17,7 +17,7 @@ def listed(column):
 
 
 def test_the_manual_lists_every_onnx_operator():
-    assert OPERATORS.keys() <= listed(2)
+    assert OPERATORS.keys() | QUANTIZED_OPERATORS.keys() <= listed(2)
 
 
 def test_the_manual_lists_every_keras_layer_and_operator():

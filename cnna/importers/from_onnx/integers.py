@@ -56,10 +56,14 @@ def integer_range(dtype: Any) -> tuple[int, int]:
     return (0, count - 1) if kind[1] else (-count // 2, count // 2 - 1)
 
 
+def stored_tensors(graph: onnx.GraphProto) -> dict[str, TensorProto]:
+    constants = {n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant"}
+    return constants | {tensor.name: tensor for tensor in graph.initializer}
+
+
 def input_code(graph: onnx.GraphProto, item: onnx.ValueInfoProto) -> Code | None:
     """What an input's integers stand for, if a quantized operator reads them."""
-    stored = {tensor.name: tensor for tensor in graph.initializer}
-    stored |= {n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant"}
+    stored = stored_tensors(graph)
     ends = integer_range(helper.tensor_dtype_to_np_dtype(item.type.tensor_type.elem_type))
     names = {item.name}
     for node in graph.node:
@@ -104,8 +108,9 @@ def dequantized(x: Operand, scale: np.ndarray, zero_point: np.ndarray) -> Operan
         return Code(scale, zero_point, *integer_range(x.dtype)).real(x)
     if not isinstance(x, Coded):  # whole numbers as they are, such as the sums of a ConvInteger
         return ops.scale(x, scale, -zero_point * scale)
-    gain, bias = scale / x.code.scale.astype(np.float64), (x.code.zero_point - zero_point) * scale
-    return real(x) if np.all(gain == 1) and not np.any(bias) else ops.scale(real(x), gain, bias)
+    x, code = real(x), x.code
+    gain, bias = scale / code.scale.astype(np.float64), (code.zero_point - zero_point) * scale
+    return x if np.all(gain == 1) and not np.any(bias) else ops.scale(x, gain, bias)
 
 
 @quantized_operator("QuantizeLinear")

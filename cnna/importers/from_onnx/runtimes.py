@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
 
+from cnna.importers.from_onnx.integers import stored_tensors
 from cnna.importers.running import Feed
 
 Source = Path | onnx.ModelProto
@@ -72,20 +73,21 @@ def with_unsigned_weights(source: onnx.ModelProto) -> onnx.ModelProto:
     """
     model = onnx.ModelProto()
     model.CopyFrom(source)
-    stored = {tensor.name: tensor for tensor in model.graph.initializer}
-    for number, node in enumerate(model.graph.node):
-        places = _INTEGER_PRODUCTS.get(node.op_type, ())
-        if places:
-            node.input.extend([""] * (places[1] + 1 - len(node.input)))
-            weights, zero, own_zero = (stored.get(node.input[at]) for at in (*places, 2))
-            signed_input = own_zero is not None and own_zero.data_type == TensorProto.INT8
-            if weights is None or weights.data_type != TensorProto.INT8 or signed_input:
-                continue
-            if node.input[places[1]] and zero is None:
-                continue
-            for place, tensor in zip(places, (weights, zero), strict=True):
-                signed = np.array(0) if tensor is None else numpy_helper.to_array(tensor)
-                unsigned = np.asarray(signed.astype(np.int16) + 128, np.uint8)
-                node.input[place] = name = f"{node.output[0]}.unsigned.{number}.{place}"
-                model.graph.initializer.append(numpy_helper.from_array(unsigned, name))
+    stored = stored_tensors(model.graph)
+    for node in (node for node in model.graph.node if node.op_type in _INTEGER_PRODUCTS):
+        places = _INTEGER_PRODUCTS[node.op_type]
+        node.input.extend([""] * (places[1] + 1 - len(node.input)))
+        weights, zero, input_zero = (stored.get(node.input[at]) for at in (*places, 2))
+        unknown_zero = node.input[places[1]] and zero is None
+        if not _is_int8(weights) or _is_int8(input_zero) or unknown_zero:
+            continue
+        for place, tensor in zip(places, (weights, zero), strict=True):
+            signed = np.array(0) if tensor is None else numpy_helper.to_array(tensor)
+            unsigned = np.asarray(signed.astype(np.int16) + 128, np.uint8)
+            node.input[place] = name = f"{node.output[0]}.unsigned.{place}"
+            model.graph.initializer.append(numpy_helper.from_array(unsigned, name))
     return model
+
+
+def _is_int8(tensor: TensorProto | None) -> bool:
+    return tensor is not None and tensor.data_type == TensorProto.INT8

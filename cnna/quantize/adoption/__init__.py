@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from cnna.quantize.inputs import Samples
 from cnna.quantize.lowering import fixed_point_tensors, lower, may_be_wide, typed
 from cnna.quantize.quality import agreement, measure
 
-__all__ = ["FULL", "Adoption", "adopt", "input_ranges", "with_packed_weights"]
+__all__ = ["FULL", "adopt", "input_ranges", "with_packed_weights"]
 
 NARROW, FULL = Format(2, 6), Format(2, 14)
 _HARMLESS_DB = 25.0  # about what rounding its maps costs a deep 8-bit network
@@ -27,8 +28,7 @@ _FAITHFUL_DB = 30.0
 _COMPARED_SAMPLES = 4
 
 
-@dataclass(frozen=True, eq=False)
-class Adoption:
+class Adoption(NamedTuple):
     """`graph` does what the file does, in float, with the layers of `quantized`."""
 
     graph: Graph

@@ -25,7 +25,8 @@ from cnna.quantize.lowering import fixed_point_tensors
 
 def settled(graph: Graph) -> Graph:
     """An equal graph, in which as many maps have a grid as can."""
-    return _shared_with_copies(_clamps_absorbed(_float_work_on_host(graph)))
+    graph = _shared_with_copies(_clamps_absorbed(_float_work_on_host(graph)))
+    return _float_work_on_host(graph)  # more of it may end in a grid by now
 
 
 def without_idle_clamps(graph: Graph, fmt: Format, first_core: bool) -> Graph:
@@ -35,7 +36,7 @@ def without_idle_clamps(graph: Graph, fmt: Format, first_core: bool) -> Graph:
         grid, source, ends = graph.grids.get(layer.output), layer.inputs[0], _clamp_ends(layer)
         stored = grid and of_grid(grid, fmt, first_core)
         if grid and stored and ends and isinstance(layer, Host) and readers[source] == 1:
-            same = graph.grids.get(source) is grid and grid.clamped(*ends).holds(grid)
+            same = graph.grids.get(source) is grid and _takes_in(grid, ends)
             if same and stored.fills_format:
                 sources[layer.output] = sources.get(source, source)
                 continue
@@ -130,7 +131,7 @@ def _clamps_absorbed(graph: Graph) -> Graph:
         before = known.grid(source)
         if grid is None and before and _has_values(before, ends):  # as a ReLU between two pairs
             grid = before
-        if grid is None or (grid.by_channel and not np.allclose(ends, grid.ends)):
+        if grid is None or not _takes_in(grid, ends):
             continue
         if not grid.by_channel:
             grid = grid.clamped(*ends)
@@ -180,6 +181,11 @@ def _clamp_ends(layer: Layer) -> tuple[float, float] | None:
     if len(layer.inputs) > 1 or terms.get("slope") is not None or not plain:
         return None
     return limits.get("low", -np.inf), limits.get("high", np.inf)
+
+
+def _takes_in(grid: Grid, ends: tuple[float, float]) -> bool:
+    """Whether its ends can stand for a clamp. Those by channel cannot be narrowed."""
+    return not grid.by_channel or np.allclose(ends, grid.ends)
 
 
 def _has_values(grid: Grid, values: tuple[float, float]) -> bool:

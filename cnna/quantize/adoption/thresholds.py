@@ -52,23 +52,24 @@ def _search(
     assert real.weight_steps is not None
     source, rescale, fmt = tensors.inputs[0], layer.rescale, tensors.format
     rows, zero = layer.weights.reshape(len(rescale), -1), int(tensors.output.zero_points[0])
-    units = real.weight_steps * source.steps
+    largest = np.rint(np.abs(real.weights).max(axis=(1, 2, 3)) / real.weight_steps)
+    kept = np.abs(rows).max(axis=1) == largest  # or else rounding chose other steps
+    divisors = np.maximum(np.gcd.reduce(rows, axis=1), 1)
+    rows, units = rows // divisors[:, None], real.weight_steps * divisors * source.steps
     spacings = tensors.output.steps / units  # from one threshold to the next, in sums
     offsets = real.bias / units - rows.sum(axis=1) * source.zero_points
     levels = np.arange(rescale.low, rescale.high) + 0.5 - zero
     wanted = np.ceil(levels * spacings[:, None] - offsets[:, None])  # the least sum of each level
 
-    largest = np.abs(rows).max(axis=1)
-    kept = largest == np.rint(np.abs(real.weights).max(axis=(1, 2, 3)) / real.weight_steps)
-    room = np.maximum(((1 << bits - 1) - 1) // np.maximum(largest, 1), 1)
-    factor_choices = [room * 0 + 1, *(np.maximum(room - less, 1) for less in range(_FACTORS_TRIED))]
+    room = np.maximum(((1 << bits - 1) - 1) // np.maximum(largest / divisors, 1), divisors)
+    factor_choices = [divisors, *(np.maximum(room - less, 1) for less in range(_FACTORS_TRIED))]
     shifts = sorted(range(-_FARTHEST_PIVOT, _FARTHEST_PIVOT + 1), key=abs) if pivots else [0]
     shifts = [shift for shift in shifts if fmt.lowest <= zero + shift <= fmt.highest]
 
     own = (rescale.bias, rescale.zero_point, rescale.multiplier, rescale.shift)
-    best, misses = np.stack([room * 0 + 1, *own]), np.where(kept, np.inf, 0)
+    best, misses = np.stack([divisors, *own]), np.where(kept, np.inf, 0)
     for factors, pivot, to_whole in itertools.product(
-        factor_choices[: int(room.max())], shifts, (np.floor, np.ceil)
+        factor_choices[: 1 if (room == 1).all() else None], shifts, (np.floor, np.ceil)
     ):
         if not len(at := np.flatnonzero(misses)):
             break
@@ -81,8 +82,8 @@ def _search(
     factors, bias, zero_point, multiplier, shift = best
     rescale = replace(rescale, bias=bias, zero_point=zero_point, shift=shift)
     rescale = replace(rescale, multiplier=multiplier, negative_multiplier=multiplier)
-    if factors.max() > 1:
-        weights = layer.weights * factors.astype(np.int16).reshape(-1, 1, 1, 1)
+    if (factors != divisors).any():
+        weights = (rows * factors.astype(np.int16)[:, None]).reshape(layer.weights.shape)
         layer = replace(layer, weights=weights, weight_bits=bits if bits < fmt.bits else None)
     return replace(layer, rescale=rescale), float(misses[misses < np.inf].sum())
 

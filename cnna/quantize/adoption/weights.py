@@ -48,7 +48,7 @@ def fitted(graph: Graph, fmt: Format, packed: bool) -> Graph:
             return layer
         tensors = graph.signature(layer)
         if layer.is_elementwise:
-            return _precise_add(layer, tensors, fmt)
+            return _precise_gains(layer, tensors, fmt)
         if np.ptp(tensors.inputs[0].steps):  # the weights must take those in
             return replace(layer, weight_steps=None)
         layer = _precise_residual(_within_bits(layer, fmt), tensors, fmt)
@@ -172,11 +172,13 @@ def _finer(layer: Conv, highest: int) -> Conv:
     return replace(layer, weight_steps=layer.weight_steps / np.maximum(highest // largest, 1))
 
 
-def _precise_add(layer: Conv, tensors: Signature, fmt: Format) -> Conv:
-    """Of the upper half of the integers, the weight that leaves the residual's nearest to whole."""
+def _precise_gains(layer: Conv, tensors: Signature, fmt: Format) -> Conv:
+    """An add at 8 bits takes the large weight that leaves the residual's nearest to whole."""
     gains = np.abs(layer.weights.ravel()).astype(np.float64)
-    if layer.residual_gain is None or fmt.word_bits > 8 or not gains.all():
+    if not gains.all() or (layer.residual_gain is not None and fmt.word_bits > 8):
         return layer
+    if layer.residual_gain is None:
+        return replace(layer, weight_steps=gains / fmt.highest)
     ratios = layer.residual_gain * tensors.inputs[1].steps / (gains * tensors.inputs[0].steps)
     choices = np.arange(fmt.highest, fmt.highest // 2, -1)[:, None]
     errors = np.abs(np.rint(choices * ratios) / choices - ratios)
