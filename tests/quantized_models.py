@@ -52,6 +52,17 @@ class Quantized(Model):
         return model
 
 
+def few_bits(bits):
+    """A model like FINN's CNV, whose weights and maps have these bits, and its samples."""
+    m = Quantized()
+    x, before, size = m.quant(m.input(3, 16, 16), 1 / 64, 8), 3, 2.0 ** (bits - 2)
+    for _ in range(5):
+        weights = m.quant(m.rng.normal(0, size, (16, before, 3, 3)), 1.0, bits, narrow=1)
+        x = m.Mul(m.Conv(x, weights), 1 / np.sqrt(9 * before) / max(size, 1))
+        x, before = m.quant(m.batch_norm(x, 16), 1 / size, bits, narrow=1), 16
+    return m.finish(x), m.samples(4)[0]
+
+
 class _Feeds(quantization.CalibrationDataReader):
     def __init__(self, model, samples):
         names = [item.name for item in model.graph.input]

@@ -32,7 +32,7 @@ from cnna.quantize.inputs import Samples, most_samples, read_samples, size_hints
 from cnna.train import curves, examples
 from cnna.train.checkpoint import Checkpoint
 from cnna.train.examples import Examples
-from cnna.train.start import Recipe, build, frozen_layers, require_tensorflow
+from cnna.train.start import Recipe, build, frozen_layers, refuse_quantized, require_tensorflow
 from cnna.train.untrained import with_new_head
 
 if TYPE_CHECKING:
@@ -109,6 +109,7 @@ def fit(
     steps = choose_preprocessing(preprocessing, imported)
 
     # All that the model and the headers show is judged before any samples are unpacked.
+    refuse_quantized(source)
     frozen_layers(source, recipe.freeze)
     outline = outline_data(data, shapes, preprocessing=steps, split="train")
     outline.check_classes()

@@ -94,6 +94,7 @@ def build(
     """`as_first_release` gives an empty model, for that release's checkpoints to fill."""
     samples.refuse_all_zero()
     graph, fmt = imported.graph, recipe.format
+    refuse_quantized(graph)
     frozen = frozen_layers(graph, recipe.freeze)
     kind = model_class()
     provenance = checked_provenance(imported, samples, list(samples.notes), timing_only=False)
@@ -174,6 +175,14 @@ def model_class() -> type[QuantizedModel]:
     from cnna.train.model import QuantizedModel
 
     return QuantizedModel
+
+
+def refuse_quantized(graph: Graph) -> None:
+    if graph.grids or any(layer.weight_steps is not None for layer in graph.weighted_layers):
+        raise CnnaError(
+            "the model is quantized already. Train its float original, or run `cnna export` "
+            "to keep its own weights and scales."
+        )
 
 
 def frozen_layers(graph: Graph, patterns: Sequence[str]) -> set[str]:

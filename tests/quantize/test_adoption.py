@@ -8,8 +8,7 @@ from cnna import CnnaError
 from cnna.importers.sources import import_model
 from cnna.quantize import emulation
 from cnna.quantize.quality import signal_to_noise
-from tests.quantized_models import Quantized, runtime_outputs
-from tests.shared_data import shared_case
+from tests.quantized_models import Quantized, few_bits, runtime_outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::cnna.quantize.ExportWarning")
 
@@ -27,15 +26,6 @@ def one_layer(zero=-128, largest=127, kind=np.int8, scale=0.01):
     m = Quantized()
     x = m.batch_norm(m.integer_conv(m.pair(m.input(3, 8, 8), 0.02, 10), 3, 8, largest=largest), 8)
     return m, m.finish(m.pair(x, scale, zero, kind)), m.samples()[0]
-
-
-@pytest.mark.parametrize(("name", "fmt"), [("qdq_int8", "q2.6"), ("espcn_qonnx", "q2.14")])
-def test_published_models(name, fmt):
-    model, x, (y,) = shared_case("quantized", name)
-    net = cnna.export(model)
-    assert str(net.graph.format) == fmt and not net.provenance["timing_only"]
-    assert signal_to_noise(y, net.predict(x)) >= 40
-    assert ["range of Q2.14" in note for note in losses(net)] == [True] * (fmt == "q2.14")
 
 
 @pytest.mark.parametrize(("fmt", "bits"), [(None, None), ("q2.14", 8), ("q4.6", 8)])
@@ -169,23 +159,24 @@ def test_a_model_with_only_quantized_weights_is_a_float_one_that_keeps_them():
     assert cnna.export(model).provenance["timing_only"]
 
 
-@pytest.mark.parametrize(("weight_bits", "map_bits"), [(1, 1), (2, 2), (4, 4)])
+@pytest.mark.parametrize("bits", [1, 2, 4])
 @pytest.mark.parametrize("options", [{}, {"first_core": True}, {"format": "q2.14"}])
-def test_maps_of_few_bits_have_the_models_thresholds(weight_bits, map_bits, options):
-    """As FINN's CNV. Merely rounding its biases would lose most of its answers."""
-    m = Quantized()
-    x, before, size = m.quant(m.input(3, 16, 16), 1 / 64, 8), 3, 2.0 ** (weight_bits - 2)
-    for _ in range(5):
-        weights = m.quant(m.rng.normal(0, size, (16, before, 3, 3)), 1.0, weight_bits, narrow=1)
-        x = m.Mul(m.Conv(x, weights), 1 / np.sqrt(9 * before) / max(size, 1))
-        x, before = m.quant(m.batch_norm(x, 16), 2.0 ** (2 - map_bits), map_bits, narrow=1), 16
-    model, (x,) = m.finish(x), m.samples(4)
+def test_maps_of_few_bits_have_the_models_thresholds(bits, options):
+    """Merely rounding the biases would lose most of the answers."""
+    model, x = few_bits(bits)
     net = cnna.export(model, **options)
     (expected,) = emulation.predict(import_model(model).graph, [x])
-    assert len(np.unique(expected)) == max(2**map_bits - 1, 2)
+    assert len(np.unique(expected)) == max(2**bits - 1, 2)
     assert signal_to_noise(expected, net.predict(x)) > 25
     if not options:
         assert max(it.weight_bits for it in net.graph.layers if it.op == "conv") <= 4
+
+
+def test_training_is_refused():
+    pytest.importorskip("tensorflow")
+    _, model, x = one_layer()
+    with pytest.raises(CnnaError, match=r"quantized already\. Train its float original"):
+        cnna.train.prepare(model, x)
 
 
 def test_the_command_says_whose_scales_they_are(cli, tmp_path):

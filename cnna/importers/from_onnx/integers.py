@@ -108,9 +108,9 @@ def dequantized(x: Operand, scale: np.ndarray, zero_point: np.ndarray) -> Operan
         return Code(scale, zero_point, *integer_range(x.dtype)).real(x)
     if not isinstance(x, Coded):  # whole numbers as they are, such as the sums of a ConvInteger
         return ops.scale(x, scale, -zero_point * scale)
-    x, code = real(x), x.code
+    y, code = real(x), x.code
     gain, bias = scale / code.scale.astype(np.float64), (code.zero_point - zero_point) * scale
-    return x if np.all(gain == 1) and not np.any(bias) else ops.scale(x, gain, bias)
+    return y if np.all(gain == 1) and not np.any(bias) else ops.scale(y, gain, bias)
 
 
 @quantized_operator("QuantizeLinear")
