@@ -138,6 +138,14 @@ def test_float_maps_between_quantized_ones():
         assert net.graph.format.bits == 16 and agreement(net, model, x) > 42
 
 
+def test_a_pool_between_a_float_map_with_two_readers_and_a_grid():
+    m = Quantized()
+    x = m.integer_conv(m.pair(m.input(3, 6, 6), 0.03), 3, 4)
+    model, (samples,) = m.finish(m.pair(m.GlobalMaxPool(x), 0.03), x), m.samples()
+    pairs = zip(runtime_outputs(model, [samples]), cnna.export(model).predict(samples), strict=True)
+    assert min(signal_to_noise(*pair) for pair in pairs) > 45
+
+
 def test_a_range_that_no_bound_gives_is_a_guess_and_says_so():
     m = Quantized()
     x = m.pair(m.input(3, 6, 6), 0.03)

@@ -38,6 +38,7 @@ class Adoption(NamedTuple):
 
 def adopt(graph: Graph, samples: Samples, asked: Format | None, first_core: bool) -> Adoption:
     """The samples give ranges only to the maps that the model does not round."""
+    weights.check_finite(graph)
     graph, notes = maps.settled(graph), []
     fmt = asked or _own_format(graph, first_core)
     if misfit := _misfit(graph, fmt, first_core):

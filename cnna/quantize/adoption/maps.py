@@ -149,23 +149,26 @@ def _clamps_absorbed(graph: Graph) -> Graph:
 def _shared_with_copies(graph: Graph) -> Graph:
     """A map that is only copied to a grid may as well lie on it, as a host's copy of one does."""
     readers, rounded, known = _readers(graph), derived(graph), _Sources(graph)
+
+    def may_take_a_grid(tensor: str) -> bool:
+        """Of rounded maps, an average may and a copy may not. A pool keeps its input's steps."""
+        layer = known.producers.get(tensor)
+        if readers[tensor] > 1 or tensor in known.grids:
+            return False
+        if layer is None or not only_copies(layer):
+            return True
+        keeps_steps = layer.is_integer and not hasattr(layer, "rescale")
+        return tensor not in rounded and (not keeps_steps or may_take_a_grid(layer.inputs[0]))
+
     for layer in reversed(graph.layers):
         grid, clamps = known.grids.get(layer.output), _clamp_ends(layer) is not None
         in_place = clamps or layer.is_maximum
         if grid and (in_place or (only_copies(layer) and not grid.by_channel)):
-            for name in layer.inputs:
-                if readers[name] == 1 and not _is_rounded(name, known, rounded):
-                    known.grids[name] = grid
+            known.grids.update(dict.fromkeys(filter(may_take_a_grid, layer.inputs), grid))
     for layer in graph.layers:
         if not layer.is_integer and (grid := known.grid(layer.output)):
             known.grids[layer.output] = grid
     return replace(graph, grids=known.grids)
-
-
-def _is_rounded(tensor: str, known: _Sources, rounded: set[str]) -> bool:
-    """An average of rounded maps is not, and a copy of them is."""
-    layer = known.producers.get(tensor)
-    return tensor in known.grids or (tensor in rounded and layer is not None and only_copies(layer))
 
 
 def _clamp_ends(layer: Layer) -> tuple[float, float] | None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cnna.errors import CnnaError
 from cnna.graph import Format, Graph, Layer, Signature, Weighted, blocks
 from cnna.graph.scaling import Follows
 from cnna.ops import Conv
@@ -15,6 +16,14 @@ _BLOCK_VALUES = 1 << 18  # weights handled at a time, to stay in the cache
 _STEPS_TRIED = 17
 _FEWEST_PACKED_BITS = 4
 _PRECISE = 256  # as a residual's multiplier
+
+
+def check_finite(graph: Graph) -> None:
+    for layer in graph.weighted_layers:
+        if not np.isfinite([layer.weights.min(), layer.weights.max(), *layer.bias]).all():
+            raise CnnaError(
+                f"layer {layer.name!r} has weights that are NaN or infinite. Export the model again."
+            )
 
 
 def all_quantized(graph: Graph) -> bool:
@@ -63,6 +72,9 @@ def with_packed_weights(graph: Graph, fmt: Format, first_core: bool) -> Graph | 
 
     A layer that reads joined maps takes their scales into its weights, and so keeps all bits.
     """
+    if all(layer.weight_steps is None for layer in graph.weighted_layers):
+        return None
+    check_finite(graph)
     joined: set[str] = set()
     layers, narrower = [], False
     for layer in graph.layers:

@@ -191,6 +191,7 @@ def _float8(m, x):
         (lambda m, x: m.quant(x, 0.1, 4, rounding_mode="UP"), "mode UP"),
         (lambda m, x: m.QLinearWhere(x, domain="com.microsoft"), "QLinearWhere"),
         (lambda m, x: m.MultiThreshold(x, domain="qonnx.custom_op.general"), "MultiThreshold"),
+        (lambda m, x: m.Mul(m.integer_conv(m.pair(x, 0.1), 3, 2), np.nan), "NaN or infinite"),
         (lambda m, x: m.pair(x, 0.0), "scale is not a positive number"),
         (lambda m, x: m.pair(x, [0.1, 0.2], [0, 0]), "does not fit its inputs"),
         (lambda m, x: m.QuantizeLinear(x, m.ReduceMax(x)), "computed from the data"),
