@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from cnna.importers.from_onnx.integers import stored_tensors
 from cnna.importers.running import Feed
@@ -53,6 +53,8 @@ def in_qonnx(source: onnx.ModelProto) -> Session:
             warnings.simplefilter("ignore")  # of older names and opsets
             model = ModelWrapper(source, make_deepcopy=True)
             del model.graph.value_info[:]
+            for output in model.graph.output:
+                output.type.CopyFrom(helper.make_tensor_type_proto(TensorProto.FLOAT, None))
             for name, x in feed.items():  # it needs every shape before it runs
                 model.set_tensor_shape(name, x.shape)
             model = model.transform(InferShapes()).transform(FoldConstants())

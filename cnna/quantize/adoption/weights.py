@@ -22,7 +22,7 @@ def check_finite(graph: Graph) -> None:
     for layer in graph.weighted_layers:
         if not np.isfinite([layer.weights.min(), layer.weights.max(), *layer.bias]).all():
             raise CnnaError(
-                f"layer {layer.name!r} has weights that are NaN or infinite. Export the model again."
+                f"layer {layer.name!r} has weights that are NaN or infinite. Check the model."
             )
 
 
