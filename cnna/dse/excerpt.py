@@ -14,14 +14,20 @@ _LAYERS = 4
 def excerpt(graph: Graph, config: Config) -> Graph | None:
     """The heaviest layer of each kind, side by side, each cut to a few channels and pixels.
 
-    They keep their own weights, rescales and zero points. None if no layer has a miniature.
+    They keep their own weights, rescales and zero points. Layers with wide results are one kind,
+    which comes first. None if no layer has a miniature.
     """
     # More than the array holds at once, so that sums go on over planes and groups.
     channels = 2 * config.in_lanes, config.out_lanes + config.in_lanes
     kinds: dict[object, Miniature] = {}
-    for layer in sorted(graph.layers, key=graph.macs, reverse=True):
+
+    def is_wide(layer: Layer) -> bool:
+        return layer.is_integer and graph.tensors[layer.output].format != graph.format
+
+    for layer in sorted(graph.layers, key=lambda it: (is_wide(it), graph.macs(it)), reverse=True):
         if small := layer.miniature(graph.shape(layer.inputs[0]), *channels):
-            kinds.setdefault((layer.op, len(layer.inputs), small.stride), small)
+            kind = "wide" if is_wide(layer) else (layer.op, len(layer.inputs), small.stride)
+            kinds.setdefault(kind, small)
     tensors: dict[str, Tensor] = {}
     layers: list[Layer] = []
     for number, small in enumerate(list(kinds.values())[:_LAYERS]):

@@ -9,7 +9,7 @@ from cnna.dse.excerpt import excerpt
 from cnna.dse.jobs import Job
 from cnna.dse.measurements import Failure
 from cnna.dse.workload import Net, load_nets
-from cnna.graph import reference
+from cnna.graph import Format, Tensor, reference
 from cnna.graph.validate import validate
 from cnna.report.estimate import estimate_report
 from tests.builder import Builder, same
@@ -21,10 +21,21 @@ SMALL = CONFIGS["4x8"]
 
 @pytest.mark.parametrize("seed", range(20))
 def test_an_excerpt_is_a_valid_network(seed):
-    graph = random_network(seed)[0].graph
+    graph = random_network(seed, Format(2, 6 if seed % 2 else 14), varied=True)[0].graph
     small = excerpt(graph, SMALL)
     validate(small)
     assert {layer.name for layer in small.layers} <= {layer.name for layer in graph.layers}
+
+
+def test_an_excerpt_keeps_zero_points_wide_results_and_narrow_weights():
+    b = Builder(0, (3, 9, 9), Format(2, 6), samples=1)
+    b.tensors[b.input] = Tensor.fixed((3, 9, 9), b.fmt, 1.0, [-128, 0, 5])
+    b.dense(b.dense(b.conv(b.input, 8, same(3), weight_bits=4), 50), 3)
+    small = excerpt(b.finish(b.widened())[0].graph, SMALL)
+    logits, _, conv = small.layers
+    assert small.tensors[logits.output].format.bits == 16
+    assert small.tensors[conv.inputs[0]].zero_points.tolist() == [-128, 0, 5]
+    assert conv.weight_bits == 4
 
 
 def test_an_excerpt_is_small_whatever_the_network():
