@@ -21,20 +21,20 @@ from cnna.integers import ceil_div
 _WEIGHTS: dict[str, dict[str, tuple[float, ...]]] = {
     "lut": {
         "control": (614.536, 0.673),
-        "activations": (564.916, 0.0, 0.7, 0.0, 0.658),
+        "activations": (664.916, 0.0, 0.7, 0.0, 0.658),
         "weights": (413.071, 0.0),
-        "sequencer": (893.222, 253.113, 0.088, 1.077, 0.055),
+        "sequencer": (1023.222, 253.113, 0.088, 1.077, 0.055, 0.12),
         "accumulators": (2.068, 1.023, 3.863, 0.0, 0.0),
-        "drain": (1395.637, 4.587, 169.482, 0.819, 721.19),
+        "drain": (1395.637, 4.587, 239.482, 0.819, 721.19),
         "store": (1022.625, 0.0),
     },
     "ff": {
         "control": (1273.286, 1.978),
         "activations": (611.265, 3.116, 0.721, 1.111, 0.027),
         "weights": (393.92, 3.065),
-        "sequencer": (903.938, 0.0, 2.502, 0.054, 0.919),
+        "sequencer": (963.938, 0.0, 2.502, 0.054, 0.919, 0.07),
         "accumulators": (3.998, 0.025, 0.216, 0.0, 1.958),
-        "drain": (1130.108, 5.055, 127.543, 0.047, 225.375),
+        "drain": (1130.108, 5.055, 147.543, 0.047, 225.375),
         "store": (553.333, 2.01),
     },
 }
@@ -109,12 +109,13 @@ def terms(config: Config) -> dict[str, tuple[float, ...]]:
     sum_bits, lanes = accumulator_bits(config.word_bits), beat // config.word_bits
     pixels, totals = config.pixels_per_cycle, config.out_lanes * sum_bits
     late = config.pairing or config.pumping  # the weights then wait in LUTs, not in flip-flops
+    widening = _weight_buses(config) * strip * config.word_bits  # wider words, more choices
     activations, accumulators = _buffers(config)
     return {
         "control": (1, config.axi_bits),
         "activations": (1, beat, word * pixels**2, word * config.pumping, activations.mux_inputs),
         "weights": (config.weight_ports, strip),
-        "sequencer": (1, config.pumping, strip * (1 - late), strip * late, word * pixels),
+        "sequencer": (1, config.pumping, strip * (1 - late), strip * late, word * pixels, widening),
         "accumulators": (
             totals * pixels,
             totals,
@@ -125,6 +126,11 @@ def terms(config: Config) -> dict[str, tuple[float, ...]]:
         "drain": (1, lanes * sum_bits, lanes, totals - lanes * sum_bits, lanes * config.gating),
         "store": (1, beat),
     }
+
+
+def _weight_buses(config: Config) -> int:
+    strips = config.out_lanes * config.word_bits // config.strip_bits
+    return min(strips, config.word_bits // min(isa.NARROW_WEIGHT_BITS))
 
 
 def _array(config: Config) -> dict[str, float]:
@@ -153,7 +159,7 @@ def _array(config: Config) -> dict[str, float]:
         ff += columns * weight_bits * ceil_div(lanes, _MOST_LOADS)
         ff += lanes * max(strips, columns // (_MOST_LOADS // weight_bits))
     else:
-        ff += columns // strips * weight_bits + lanes * strips
+        ff += _weight_buses(config) * columns // strips * weight_bits + lanes * strips
     return {"lut": lut, "ff": ff, "dsp": cells}
 
 

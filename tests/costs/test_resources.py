@@ -4,21 +4,20 @@ import pytest
 
 from cnna.costs.resources import estimate_resources
 from cnna.hardware.config import Config
+from cnna.hardware.settings import resolve
 
-# What Yosys 0.69 made of circuits outside the fit: LUT, FF, DSP and BRAM36.
+# What Yosys 0.69 made of these circuits: LUT, FF, DSP and BRAM36.
 SYNTHESIZED = {
-    (16, 16, 16, 256, 512, 128, 16, 1): (12650, 17350, 280, 90),
-    (16, 32, 32, 256, 512, 128, 16, 1): (16037, 33294, 1048, 111.0),
-    (16, 4, 8, 1, 24, 128, 16, 1): (8809, 10674, 44, 6),
-    (16, 8, 24, 256, 512, 64, 16, 1): (11566, 15262, 204, 100),
-    (8, 8, 24, 256, 512, 64, 16, 1): (10424, 12657, 216, 90),
+    Config(16, 4, 8, 1, 24, 128, 16, 100, 1, 200, gating=0): (9453, 10875, 44, 6),
+    Config(8, 8, 24, 256, 512, 64, 16, 100, 1, 200, gating=0): (11634, 13475, 216, 90),
+    resolve(8, "zuboard-1cg"): (28792, 26330, 208, 105),
+    resolve(16, "ultra96v2"): (34280, 47154, 304, 158),
 }
 
 
-@pytest.mark.parametrize("sizes", SYNTHESIZED)
-def test_against_recorded_syntheses(sizes):
-    *circuit, products_per_dsp = sizes
-    ours = estimate_resources(Config(*circuit, 100, 1, 200, products_per_dsp, gating=0)).total
-    lut, ff, dsp, bram36 = SYNTHESIZED[sizes]
+@pytest.mark.parametrize("config", SYNTHESIZED)
+def test_against_recorded_syntheses(config):
+    ours = estimate_resources(config).total
+    lut, ff, dsp, bram36 = SYNTHESIZED[config]
     assert (ours["dsp"], ours["bram36"]) == (dsp, bram36)
     assert (ours["lut"], ours["ff"]) == pytest.approx((lut, ff), rel=0.1)
