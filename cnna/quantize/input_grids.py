@@ -49,5 +49,6 @@ def _interval(values: np.ndarray, levels: int) -> tuple[float, float] | None:
         return None
     # Spare levels make finer steps, as far as that leaves room for values that were not seen.
     finer = max(levels // (2 * (below + above)), 1)
-    below = below * finer + (levels - (below + above) * finer) // 2 * bool(below)
+    if below:  # signed pixels most often lie about their middle
+        below = min(max((levels + 1) // 2, below * finer), levels - above * finer)
     return below * step / finer, (levels - below) * step / finer

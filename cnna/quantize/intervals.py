@@ -13,12 +13,12 @@ import numpy as np
 from cnna.graph import Format, Graph
 from cnna.graph.scaling import Absorbs, copies
 from cnna.quantize.input_grids import grid_interval
-from cnna.quantize.margins import Margins, choose_margins
+from cnna.quantize.margins import Margins, choose_margins, widened
 from cnna.quantize.profiles import importances_of, level_woven
-from cnna.quantize.statistics import Statistics
+from cnna.quantize.statistics import Statistics, extents
 
 # Least margins, since few samples and few values cannot show how far the next ones will stray.
-_OVER_SAMPLES, _OVER_ROOT_OF_VALUES = 0.5, 3
+_OVER_SAMPLES, _OVER_ROOT_OF_VALUES, _LONE_LEVELLING = 0.5, 3, 0.9
 _WAKING = 0.5  # the share of its swing that a silent channel may yet give
 _FINEST = 2.0**-40
 
@@ -55,9 +55,11 @@ def choose_intervals(
 
 
 def _for_input(seen: Statistics, margins: Margins, importance: np.ndarray) -> np.ndarray:
-    limits = _extents(seen).max(axis=1) * (1 + margins.beyond)
-    past_ends = np.minimum(margins.beyond[:, None], margins.at_most) * seen.spans
-    return _balanced(_extents(seen) + past_ends, limits, importance, seen)
+    own = extents(seen.ends)
+    interval = margins.cut(widened(own, margins.beyond, margins.levelling), seen)
+    return _balanced(
+        interval, own.max(axis=1, keepdims=True) * (1 + margins.beyond), importance, seen
+    )
 
 
 def _for_map(
@@ -67,18 +69,17 @@ def _for_map(
         least = _OVER_SAMPLES / samples + _OVER_ROOT_OF_VALUES / values**0.5
         return np.maximum(margins.beyond, least)
 
-    interval = _extents(seen) + beyond(seen.count)[:, None] * seen.spans
+    own, levelling = (
+        extents(seen.ends),
+        np.maximum(margins.levelling, _LONE_LEVELLING / samples**1.5),
+    )
+    interval = widened(own, beyond(seen.count), levelling)
     interval[1] = np.maximum(interval[1], seen.swings * _WAKING)
-    cut = margins.at_most < 0
-    interval[cut] = (_extents(seen) + margins.at_most.clip(max=0) * seen.spans)[cut]
-    limits = _extents(seen).max(axis=1) * (1 + beyond(seen.count * len(seen.spans)))
+    limits = own.max(axis=1, keepdims=True) * (1 + beyond(seen.count * len(seen.spans)))
     if not limits.any():
         limits[1] = seen.swings.max() or 1
-    return _balanced(interval, np.minimum(limits, bound or math.inf), importance, seen)
-
-
-def _extents(seen: Statistics) -> np.ndarray:
-    return np.maximum(seen.ends * [[-1], [1]], 0)
+    limits = np.minimum(limits, bound or math.inf)
+    return _balanced(margins.cut(interval, seen), limits, importance, seen)
 
 
 def _balanced(
@@ -88,7 +89,7 @@ def _balanced(
 
     No channel goes past the `limits`, which are the whole tensor's.
     """
-    interval = np.clip(interval, 0, limits[:, None])
+    interval = np.clip(interval, 0, limits)
     widths = interval.sum(axis=0)
     widest = widths.max() or limits.sum() or 1.0
     with np.errstate(all="ignore"):

@@ -8,20 +8,24 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from cnna.graph import Format, Graph, floats
 from cnna.graph.activation import by_channel
+from cnna.graph.fixed import Term
 from cnna.graph.pieces import regions
 from cnna.progress import Progress
-from cnna.quantize.statistics import Statistics
+from cnna.quantize.statistics import Statistics, extents
 
 _BINS_IN_SPAN = 32
 _LEAST_BIN = 2 - _BINS_IN_SPAN
 _EDGES = np.arange(_LEAST_BIN, _BINS_IN_SPAN + 1) / _BINS_IN_SPAN  # the upper one of each bin
 _CLIPPING = np.maximum(_EDGES[:, None] - 0.5 / _BINS_IN_SPAN - _EDGES, 0) ** 2  # by bin and edge
 _WITHIN = _EDGES <= 0
+_BEYOND = (0, 1 / 32, 1 / 16, 1 / 8, 3 / 16, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1)
+_LEVELLING = (0, 0.25, 0.5, 0.75, 1)
 _DECISIVE = 0.5  # outliers are cut off only where that leaves this share of a channel's error
 
 
@@ -29,12 +33,18 @@ _DECISIVE = 0.5  # outliers are cut off only where that leaves this share of a c
 class Margins:
     """Below and above, in units of each channel's span.
 
-    The tensor's channels share the margins `beyond`. `at_most` has a column for each channel, and
-    is negative where a few outliers are to be cut off.
+    The tensor's channels share the first two, as `widened` takes them. `short` has a column for
+    each channel, which is 0 unless a few outliers are to be cut off.
     """
 
     beyond: np.ndarray
-    at_most: np.ndarray
+    levelling: np.ndarray
+    short: np.ndarray
+
+    def cut(self, interval: np.ndarray, seen: Statistics) -> np.ndarray:
+        """The interval without the outliers."""
+        without = extents(seen.ends) + self.short * seen.spans
+        return np.where(self.short < 0, without, interval)
 
 
 def choose_margins(
@@ -55,6 +65,16 @@ def choose_margins(
             done += len(y)
             progress.update(done)
     return {name: tally.margins(importances[name], fmt) for name, tally in tallies.items()}
+
+
+def widened(interval: np.ndarray, beyond: Term, levelling: Term) -> np.ndarray:
+    """Each end goes `beyond` by a share of the span, and then towards the tensor's furthest end.
+
+    `levelling` is the share of that way in decibels. It serves channels that fire rarely.
+    """
+    wider = interval + beyond * interval.sum(axis=0)
+    furthest = np.maximum(interval.max(axis=1, keepdims=True), wider)
+    return wider ** (1 - levelling) * furthest**levelling
 
 
 class _Tally:
@@ -84,16 +104,26 @@ class _Tally:
 
     def margins(self, importance: np.ndarray, fmt: Format) -> Margins:
         rounding = self._seen.count / 12 / (fmt.highest - fmt.lowest) ** 2
-        below, above = importance @ self._past_others @ _CLIPPING[:, _EDGES >= 0]
-        wider = _EDGES[_EDGES >= 0]
-        spans = 1 + wider[:, None] * self._is_signed + wider
-        errors = below[:, None] + above + importance.sum() * rounding * spans**2
-        beyond = wider[list(np.unravel_index(np.argmin(errors), errors.shape))]
+        clipping = self._past_others @ _CLIPPING[:, _EDGES >= 0]
+        choices = np.array(list(product(_BEYOND, _LEVELLING)))
+        errors = [self._errors(clipping, rounding, *choice) @ importance for choice in choices]
+        beyond, levelling = choices[np.argmin(errors, axis=0)].T[..., None]
 
         cuts = self._past_all @ _CLIPPING[:, _WITHIN] + rounding * (1 + _EDGES[_WITHIN]) ** 2
         cuts[0, ..., :-1] += 0 if self._is_signed else np.inf
         decisive = cuts.min(axis=2) < _DECISIVE * rounding
-        return Margins(beyond, np.where(decisive, _EDGES[cuts.argmin(axis=2)], np.inf))
+        return Margins(beyond, levelling, np.where(decisive, _EDGES[cuts.argmin(axis=2)], 0))
+
+    def _errors(
+        self, clipping: np.ndarray, rounding: float, beyond: float, levelling: float
+    ) -> np.ndarray:
+        """By side and channel. `clipping` has the error for each bin that the end moves out."""
+        own, others = extents(self._seen.ends), extents(self._seen.runners_up)
+        spans = np.where(self._seen.spans > 0, self._seen.spans, np.inf)
+        moved = (widened(others, beyond, levelling) - others) / spans * _BINS_IN_SPAN
+        bins = np.round(moved).clip(0, _BINS_IN_SPAN).astype(np.intp)
+        widths = (widened(own, beyond, levelling) + own[::-1]) / spans
+        return np.take_along_axis(clipping, bins[..., None], 2)[..., 0] + rounding * widths**2
 
 
 def _histograms(bins: np.ndarray) -> np.ndarray:

@@ -46,11 +46,16 @@ class Statistics:
     @property
     def spans(self) -> np.ndarray:
         """From end to end, with zero between them."""
-        return np.maximum(self.ends[1], 0) - np.minimum(self.ends[0], 0)
+        return extents(self.ends).sum(axis=0)
 
     @property
     def reaches(self) -> np.ndarray:
         return np.maximum(self.peaks, self.swings)
+
+
+def extents(ends: np.ndarray) -> np.ndarray:
+    """How far each channel reaches below zero, and how far above."""
+    return np.maximum(ends * [[-1], [1]], 0)
 
 
 def collect(

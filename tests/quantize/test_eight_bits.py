@@ -163,6 +163,18 @@ def test_ranges_leave_room_where_the_samples_differ():
     assert worst_db(source_outputs(model, [x[8:]]), net.predict(x[8:])) > 33
 
 
+def test_a_channel_that_fires_rarely_is_ready_for_it():
+    m = Model()
+    model = m.finish(
+        m.conv(m.Relu(m.Mul(m.input(64, 1, 1), m.rng.uniform(0.8, 1.2, (64, 1, 1)))), 64, 8, 1)
+    )
+    x = np.abs(m.rng.normal(size=(400, 64, 1, 1))) * np.where(
+        m.rng.random((400, 64, 1, 1)) < 0.02, 20, 1
+    )
+    net = cnna.export(model, np.float32(x[:40]), "q2.6")
+    assert worst_db(source_outputs(model, [np.float32(x[40:])]), net.predict(x[40:])) > 20
+
+
 @pytest.mark.parametrize(
     ("mean", "deviation", "levels"),
     [(0, 1, 256), (0, 255, 200), (0, 1, 2), ([124, 116, 104], [58.4, 57.1, 57.4], 256)],
