@@ -49,15 +49,21 @@ def measure(driver, net, x):
     return sum(driver.counters.values(), Counter()), driver.device.bytes_moved() - before
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_random_networks_take_the_rtls_time_and_traffic(model, rtl, seed):
-    varied = seed >= 15
-    net, x = random_network(
-        seed, Format(2, 6) if varied else format_for(model.config), varied=varied
-    )
+def assert_same_time_and_traffic(model, rtl, net, x):
     (ours, our_bytes), (theirs, their_bytes) = (measure(core, net, x) for core in (model, rtl))
     assert (ours["busy"], our_bytes) == (theirs["busy"], their_bytes)
     assert ours["cycles"] == pytest.approx(theirs["cycles"], rel=TOLERANCE)
+
+
+@pytest.mark.parametrize("seed", range(15, 20))
+def test_zero_points_wide_results_and_narrow_weights(model, rtl, seed):
+    assert_same_time_and_traffic(model, rtl, *random_network(seed, Format(2, 6), varied=True))
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_random_networks_take_the_rtls_time_and_traffic(model, rtl, seed):
+    net, x = random_network(seed, format_for(model.config))
+    assert_same_time_and_traffic(model, rtl, net, x)
     # The HLS core loads one more block of weights ahead, and a small layer's channel records.
     config = model.config
     slack = 30 + config.word_bytes * 8 * config.out_lanes // config.strip_bits
