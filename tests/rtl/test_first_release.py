@@ -69,7 +69,7 @@ def test_the_demo(driver):
     x = read_data_for(stored, [DEMO / "calibration"]).array()
     if driver.config.word_bits == 16:
         assert_exact_in_the_core(driver, stored, x[:1])
-    net = cnna.export(DEMO / "fashion_vgg.onnx", x, str(format_for(driver.config)))
+    net = cnna.export(DEMO / "fashion_vgg.onnx", x, str(format_for(driver.config)), first_core=True)
     assert_exact_in_the_core(driver, net, x[:1])
 
 
@@ -85,7 +85,9 @@ def test_the_stored_file_gives_its_stored_answers():
 def test_published_models(driver, name):
     folder = shared_path("models", name)
     x = np.load(folder / "x.npy")[:1]
-    net = cnna.export(next(folder.glob("model.*")), x, str(format_for(driver.config)))
+    net = cnna.export(
+        next(folder.glob("model.*")), x, str(format_for(driver.config)), first_core=True
+    )
     assert_exact_in_the_core(driver, net, x)
     assert driver.program.starts == 1 and not driver.program.warnings
 
@@ -93,7 +95,7 @@ def test_published_models(driver, name):
 @pytest.mark.parametrize("name", [name for part, name in TODAYS if part == "hard"])
 def test_todays_networks_give_the_same_integers(driver, name):
     model, x, _ = shared_case("hard", name)
-    net = cnna.export(model, x, str(format_for(driver.config)))
+    net = cnna.export(model, x, str(format_for(driver.config)), first_core=True)
     assert_exact(driver, net, x[:1], keep_all=False)
     said = " ".join(driver.program.warnings)
     if name in ("silu_channel_spread", "focus_silu", "squeeze_excite"):
