@@ -19,7 +19,8 @@ from cnna.quantize.statistics import Statistics, extents
 
 # Least margins, since few samples and few values cannot show how far the next ones will stray.
 _OVER_SAMPLES, _OVER_ROOT_OF_VALUES, _LONE_LEVELLING = 0.5, 3, 0.9
-_WAKING = 0.5  # the share of its swing that a silent channel may yet give
+_MOST_RAISED = 8  # on so little evidence: a far smaller channel is so by design
+_WAKING = 0.25  # the share of its swing that a silent channel may yet give
 _FINEST = 2.0**-40
 
 
@@ -69,11 +70,9 @@ def _for_map(
         least = _OVER_SAMPLES / samples + _OVER_ROOT_OF_VALUES / values**0.5
         return np.maximum(margins.beyond, least)
 
-    own, levelling = (
-        extents(seen.ends),
-        np.maximum(margins.levelling, _LONE_LEVELLING / samples**1.5),
-    )
-    interval = widened(own, beyond(seen.count), levelling)
+    own = extents(seen.ends)
+    wary = np.minimum(widened(own, 0, _LONE_LEVELLING / samples**1.5), own * _MOST_RAISED)
+    interval = np.maximum(widened(own, beyond(seen.count), margins.levelling), wary)
     interval[1] = np.maximum(interval[1], seen.swings * _WAKING)
     limits = own.max(axis=1, keepdims=True) * (1 + beyond(seen.count * len(seen.spans)))
     if not limits.any():
