@@ -112,9 +112,7 @@ def read_samples(
 
 
 def most_samples(ports: Sequence[Port]) -> int:
-    values = sum(math.prod(port.shape) for port in ports)
-    ample = max(_AMPLE_VALUES // values, _AMPLE_SAMPLES)
-    return max(min(MAX_SAMPLES, ample, _MAX_VALUES // values), 1)
+    return max(min(MAX_SAMPLES, _MAX_VALUES // sum(math.prod(port.shape) for port in ports)), 1)
 
 
 def size_hints(input_shape: Any, calibration: Any) -> SizeHints:
