@@ -22,8 +22,10 @@ def bound(graph: Graph, config: Config, fused: Mapping[str, str], batch: int = 1
             continue
         maps = [*layer.inputs, stored.get(layer.name, layer.output)]
         values = sum(_touched(graph, layer, name) for name in maps)
-        weights = layer.weights.size / batch if isinstance(layer, Conv) else 0
-        moving = (values + weights) * config.word_bits / 8 / config.dram_bytes_per_cycle
+        bits = values * config.word_bits
+        if isinstance(layer, Conv):
+            bits += layer.weights.size / batch * (layer.weight_bits or graph.format.word_bits)
+        moving = bits / 8 / config.dram_bytes_per_cycle
         total += max(_arithmetic(graph, layer, config), moving)
     return total
 

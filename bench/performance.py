@@ -71,6 +71,11 @@ VGG16_VARIANTS: dict[str, dict[str, Any]] = {
     "a batch of 4, for each image": {"batch": 4},
     PAGED: {"pool_mib": 128},
 }
+# VGG16 on the Ultra96's RTL, in the stock pool: the format, the widths, and the most cycles.
+NARROW_VGG16: list[tuple[str, dict[str, int], float]] = [
+    ("q2.14", {"weight_bits": 8, "dense_bits": 4}, 25e6),
+    ("q2.6", {"dense_bits": 4}, math.inf),
+]
 # Others' figures, in ms, from boards. The page gives their sources.
 PEERS = {
     ("vgg16", "ultra96v2", "q2.14"): ("published design", 2000.0),
@@ -240,6 +245,24 @@ def main() -> int:
             for m, b, fmt in ON_RTL
         ),
     )
+    narrow = [
+        measure(
+            runs.exported("vgg16", fmt, options.folder, **widths), "rtl", "ultra96v2", pool_mib=128
+        )
+        for fmt, widths, _ in NARROW_VGG16
+    ]
+    found["narrow"] = table(
+        ("format", "bits of convolutions' weights", "of dense ones", "starts", *FIGURES),
+        (
+            [
+                fmt,
+                *(str(widths.get(key, 8)) for key in ("weight_bits", "dense_bits")),
+                str(result.report["starts"]),
+                *result.figures(),
+            ]
+            for (fmt, widths, _), result in zip(NARROW_VGG16, narrow, strict=True)
+        ),
+    )
     write_tables(found)
     panels = {title: list(bars(results, model)) for model, title in MODELS.items()}
     plot(panels, DOCS / "performance.png")
@@ -247,6 +270,11 @@ def main() -> int:
         case
         for case, limit in ON_RTL.items()
         if results[case].report["cycles"] > limit or max(map(abs, agreement[case])) > TOLERANCE
+    ]
+    missed += [
+        ("narrow vgg16", "ultra96v2", fmt)
+        for (fmt, _, limit), result in zip(NARROW_VGG16, narrow, strict=True)
+        if result.report["cycles"] > limit or result.report["paging"]
     ]
     for case in missed:
         print("Misses its limit or its tolerance:", *case)

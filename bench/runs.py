@@ -33,8 +33,9 @@ def _images() -> np.ndarray:
 
 
 @lru_cache(1)
-def exported(model: str, fmt: str, folder: Path) -> Network:
-    return cnna.export(pretrained.MODELS[model](folder), _images()[CALIBRATION_PHOTOS], fmt)
+def exported(model: str, fmt: str, folder: Path, **widths: Any) -> Network:
+    path = pretrained.MODELS[model](folder)
+    return cnna.export(path, _images()[CALIBRATION_PHOTOS], fmt, **widths)
 
 
 def run(

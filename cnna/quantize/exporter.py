@@ -18,7 +18,7 @@ from cnna.network import Network, Preprocessing
 from cnna.network.network import check_labels
 from cnna.quantize import adoption, losses, outliers, quality
 from cnna.quantize.calibrate import Calibration, calibrate
-from cnna.quantize.inputs import Samples, read_samples, size_hints
+from cnna.quantize.inputs import Samples, ample_samples, read_samples, size_hints
 from cnna.quantize.widths import check_widths, narrowed
 
 _CHECKED_SAMPLES = 4
@@ -72,7 +72,8 @@ def export(
     steps = choose_preprocessing(preprocessing, imported)
     is_quantized = bool(imported.graph.grids)
     ranges = adoption.input_ranges(imported.graph) if is_quantized else None
-    samples = read_samples(calibration, imported.graph.inputs, steps, ranges)
+    ports = imported.graph.inputs
+    samples = read_samples(calibration, ports, steps, ranges, ample_samples(ports))
     notes = list(samples.notes)
     if names is None:
         names = imported.labels

@@ -25,6 +25,7 @@ from cnna.network.samples import samples_by_port
 
 MAX_SAMPLES = 512
 _MAX_VALUES = 1 << 27  # of all samples together
+_AMPLE_SAMPLES, _AMPLE_VALUES = 128, 1 << 24
 _SYNTHETIC, _SYNTHETIC_SAMPLES = "synthetic", 4
 _DEVIATIONS = 8  # that a range spans
 _NAMES_LISTED = 5
@@ -75,9 +76,10 @@ def read_samples(
     ports: Sequence[Port],
     preprocessing: Preprocessing | None,
     ranges: Sequence[tuple[float, float] | None] | None = None,
+    most: int | None = None,
 ) -> Samples:
     """Of many samples this takes some, evenly spread. Synthetic ones fill the inputs' `ranges`."""
-    most = most_samples(ports)
+    most = most or most_samples(ports)
     if calibration is None:
         count = min(_SYNTHETIC_SAMPLES, most)
         found = _synthetic(ports, preprocessing, count)
@@ -113,6 +115,12 @@ def read_samples(
 
 def most_samples(ports: Sequence[Port]) -> int:
     return max(min(MAX_SAMPLES, _MAX_VALUES // sum(math.prod(port.shape) for port in ports)), 1)
+
+
+def ample_samples(ports: Sequence[Port]) -> int:
+    """More than these would only take an export's memory."""
+    values = sum(math.prod(port.shape) for port in ports)
+    return min(most_samples(ports), max(_AMPLE_VALUES // values, _AMPLE_SAMPLES))
 
 
 def size_hints(input_shape: Any, calibration: Any) -> SizeHints:
