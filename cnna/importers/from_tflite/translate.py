@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,12 @@ _WHY_NOT = {
     for kind in kinds.split()
 }
 _UNKNOWN = "cnna has no such operator. Replace it, or end the model before it"
+# The places of the input, the weights and the bias.
+_TERMS = {
+    **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"), (0, 1, 2)),
+    "TRANSPOSE_CONV": (2, 1, 3),
+}
+_MOST_BIAS_GAIN = 4  # beyond it, one of the three scales is damaged
 
 
 class Translator:
@@ -115,12 +122,15 @@ class Translator:
         whole = node.result_type.kind in "iu" and code_of(first) is None
         if kind == "CAST" and (code := code_of(self._file.tensors[operator.inputs[0]])):
             inputs[0] = ops.scale(node.x, 1 / code.scale, code.zero_point)  # the integers
+        has_data = any(isinstance(operand, Value) for operand in inputs)
         if kind in MOVES:
             result = MOVES[kind](node)
-        elif kind in FOLDS and not any(isinstance(operand, Value) for operand in inputs):
+        elif kind in FOLDS and not has_data:
             with np.errstate(all="ignore"):
                 result = np.asarray(FOLDS[kind](node))
                 result = result.astype(node.result_type) if whole else result
+        elif not has_data:
+            raise Unsupported("it reads only constants. Convert the model with it folded")
         elif kind not in ARITHMETIC:
             raise Unsupported("cnna has it only for constants. End the model before it")
         elif whole:
@@ -128,6 +138,7 @@ class Translator:
                 "it computes with integers that have no scale. End the model before it"
             )
         else:
+            self._settle_bias(operator, inputs)
             scales = [self._scales[name] for name in operator.inputs[:2] if name in self._scales]
             with keeping_steps(builder, scales[0]) if scales else nullcontext():
                 result = ARITHMETIC[kind](node)
@@ -141,6 +152,19 @@ class Translator:
         results = result if isinstance(result, Sequence) else [result]
         pairs = zip(operator.outputs, results, strict=True)
         return {name: self._as_typed(name, value) for name, value in pairs}
+
+    def _settle_bias(self, operator: Operator, inputs: list[Any]) -> None:
+        """An integer bias counts in steps of the input's times the weights', whatever it says."""
+        if (places := _TERMS.get(operator.kind)) is None or len(inputs) <= places[2]:
+            return
+        tensors = [self._file.tensors.get(operator.inputs[place]) for place in places]
+        x, weights, own = (tensor and code_of(tensor) for tensor in tensors)
+        if x and weights and own and isinstance(bias := inputs[places[2]], np.ndarray):
+            with np.errstate(all="ignore"):
+                gain = np.where(bias, x.scale * weights.scale.ravel() / own.scale.astype(float), 1)
+            if not 1 / _MOST_BIAS_GAIN < gain.min() <= gain.max() < _MOST_BIAS_GAIN:
+                raise ValueError("its bias's scale is far from its input's times its weights'")
+            inputs[places[2]] = bias * gain
 
     def _constant(self, name: str) -> np.ndarray | None:
         if name and name not in self._constants:
