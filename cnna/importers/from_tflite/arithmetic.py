@@ -123,10 +123,13 @@ def _fully_connected(node: Node) -> Value:
         x = x.reshape((*x.stored_shape[1:], inputs))  # the converter lists a map's pixels first
     elif x.shape[-1] != inputs:
         x = x.reshape((-1, inputs))
-    if isinstance(weights, Value) or isinstance(bias, Value):
+    if isinstance(weights, Value):
         y = ops.matmul(x, weights.transpose((1, 0)))
-        return (y if bias is None else ops.add(y, bias)).reshape(shape)
-    return windows.dense(x, _weights(node, 1), _weights(node, 2)).reshape(shape)
+    elif isinstance(bias, Value):
+        y = windows.dense(node.x.reshape(x.shape), _weights(node, 1))
+    else:
+        return windows.dense(x, _weights(node, 1), _weights(node, 2)).reshape(shape)
+    return (y if bias is None else ops.add(y, bias)).reshape(shape)
 
 
 def _weights(node: Node, place: int) -> Any:

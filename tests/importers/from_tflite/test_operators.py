@@ -121,6 +121,7 @@ CASES = [
     lambda m, x: m.FULLY_CONNECTED(x, m.weights(5, 4), None),
     lambda m, x: m.FULLY_CONNECTED(x, m.weights(5, 32), None, fusedActivationFunction=1),
     lambda m, x: m.FULLY_CONNECTED(x, m.RESHAPE(x, [48, 4]), m.weights(48)),
+    lambda m, x: m.FULLY_CONNECTED(x, m.weights(4, 192), m.MEAN(x, [0, 1, 2])),
     lambda m, x: m.BATCH_MATMUL(x, m.weights(5, 4), adjY=True),
     lambda m, x: m.BATCH_MATMUL(m.weights(8, 3), x, adjX=True),
     lambda m, x: m.BATCH_MATMUL(x, x, adjY=True),
