@@ -63,7 +63,7 @@ ARITHMETIC.update(
     ),
     ADD_N=lambda node: reduce(TENSORFLOW_OPS["add"], node.inputs),
     BATCH_MATMUL=lambda node: TENSORFLOW_OPS["matmul"](
-        node.inputs[0], node.inputs[1], node.get("adjX"), node.get("adjY")
+        *node.inputs, transpose_a=node.get("adjX"), transpose_b=node.get("adjY")
     ),
 )
 

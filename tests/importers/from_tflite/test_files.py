@@ -156,6 +156,7 @@ def test_a_detectors_refusal_names_the_outputs_that_work(cli, tmp_path):
         (lambda m, x: m.FlexErf(x), r"\(FlexErf\)"),
         (lambda m, x: m.SIN(x), r"\(SIN\): cnna has it only for constants"),
         (lambda m, x: m.ADD(x, m.BATCH_MATMUL([[1.0]], [[2.0]])), "reads only constants"),
+        (lambda m, x: m.BATCH_MATMUL([[1.0]], [[2.0]], x), "does not fit its inputs"),
         (lambda m, x: m.CONV_3D(x, x), "three spatial axes"),
         (lambda m, x: m.CAST(x, dtype="complex64"), "type COMPLEX64"),
         (lambda m, x: m.CAST(x, **WHOLE), "makes whole numbers"),
