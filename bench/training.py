@@ -1,6 +1,7 @@
 """Accuracy on Fashion-MNIST's 10,000 test images, from the exact reference.
 
     python -m bench.training formats    # the small CNN in every mode, at 16, 8 and 4 bits
+    python -m bench.training dense      # the same with narrow dense weights, before and after
     python -m bench.training epoch      # one epoch with the defaults, trained and untrained
 
 The float models are trained once, and kept in --folder.
@@ -21,6 +22,7 @@ from cnna.data import measure_accuracy, read_data_for
 from cnna.quantize import ExportWarning
 
 EPOCHS = {"q2.14": 1, "q2.6": 1, "q2.2": 3}
+DENSE_BITS, DENSE_EPOCHS = (4, 2), 1
 
 
 def top1(net: cnna.Network, data: Path) -> float:
@@ -52,6 +54,17 @@ def formats(data: Path, folder: Path, chosen: list[str]) -> None:
         row(fmt, EPOCHS[fmt], ours["source_top1"], plain["top1"], calibrated, ours["top1"])
 
 
+def dense(data: Path, folder: Path) -> None:
+    model = trained(True, data, folder)
+    whole = top1(cnna.export(model, data, "q2.14"), data)
+    row("dense weights", "float", "q2.14", "narrow, as exported", "narrow, trained", "epoch kept")
+    row(*["---"] * 6)
+    for bits in DENSE_BITS:
+        exported = top1(cnna.export(model, data, "q2.14", dense_bits=bits), data)
+        ours = train(model, data, "q2.14", epochs=DENSE_EPOCHS, dense_bits=bits)
+        row(f"{bits} bits", ours["source_top1"], whole, exported, ours["top1"], ours["best_epoch"])
+
+
 def epoch(data: Path, folder: Path) -> None:
     row("model", "format", "float, before", "exported")
     row(*["---"] * 4)
@@ -68,7 +81,7 @@ def epoch(data: Path, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("formats", "epoch"))
+    parser.add_argument("what", choices=("formats", "dense", "epoch"))
     parser.add_argument("--data", type=Path, default=FASHION_MNIST, help="the IDX files' folder")
     parser.add_argument("--folder", type=Path, default=CACHE)
     parser.add_argument("--format", choices=EPOCHS, action="append", help="only these rows")
@@ -77,6 +90,8 @@ def main() -> None:
     warnings.simplefilter("ignore", ExportWarning)
     if options.what == "formats":
         formats(options.data, options.folder, options.format or list(EPOCHS))
+    elif options.what == "dense":
+        dense(options.data, options.folder)
     else:
         epoch(options.data, options.folder)
 

@@ -66,7 +66,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--learning-rate",
         metavar="RATE",
         type=float,
-        help="Adam's highest (default: 3e-4; 1.5e-3 up to 5 bits; 2e-3 for an untrained model)",
+        help="Adam's highest (default: 3e-4; 1.5e-3 if no weight has more than 5 bits; "
+        "2e-3 for an untrained model)",
     )
     add(
         "--validation",
@@ -110,6 +111,7 @@ def execute(args: argparse.Namespace) -> Trained:
             new_head=args.new_head,
             restart=args.restart,
             **export.model_options(args),
+            **export.core_options(args),
             **given,
         )
     run = net.provenance["training"]

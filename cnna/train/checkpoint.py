@@ -15,8 +15,9 @@ import numpy as np
 from cnna import guard
 from cnna.atomic import replacing
 from cnna.errors import CnnaError
+from cnna.train.plan import Plan
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FIRST_RELEASE = 1  # its variables belong to another graph: see cnna/quantize/first_release.py
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile)
 _MEND = "Add --restart to discard it, or give -o another name."
@@ -24,12 +25,16 @@ _MEND = "Add --restart to discard it, or give -o another name."
 
 @dataclass(eq=False)
 class Checkpoint:
-    """`run` holds what must be the same for another run to go on from here."""
+    """`run` holds what must be the same for another run to go on from here.
+
+    The `plan` gives the variables their meaning. Versions 1 and 2 left it to be calibrated again.
+    """
 
     run: dict[str, Any]
     history: list[dict[str, Any]]
     variables: list[np.ndarray]  # of the model and the optimizer
     best_weights: list[np.ndarray]
+    plan: Plan | None
     version: int = FORMAT_VERSION
 
     def save(self, path: Path) -> None:
@@ -40,6 +45,7 @@ class Checkpoint:
                 "run": self.run,
                 "history": self.history,
                 "counts": counts,
+                "plan": self.plan and self.plan.to_json(),
             }
         )
         with replacing(path) as file:
@@ -54,14 +60,15 @@ class Checkpoint:
     @classmethod
     def load(cls, path: Path, run: dict[str, Any]) -> Checkpoint:
         with _opened(path) as (header, stored):
-            if changed := [key for key in run if header["run"][key] != run[key]]:
+            if changed := [key for key in run if header["run"].get(key) != run[key]]:
                 raise CnnaError(
                     f"the checkpoint {path} is of a run that differs in its {changed[0]}. {_MEND}"
                 )
             first, second = header["counts"]
             arrays = [stored[f"arr_{number}"] for number in range(first + second)]
+            plan = Plan.from_json(header["plan"]) if header.get("plan") else None
             version = header["format_version"]
-            return cls(run, header["history"], arrays[:first], arrays[first:], version)
+            return cls(run, header["history"], arrays[:first], arrays[first:], plan, version)
 
 
 @contextmanager

@@ -32,7 +32,14 @@ from cnna.quantize.inputs import Samples, most_samples, read_samples, size_hints
 from cnna.train import curves, examples
 from cnna.train.checkpoint import Checkpoint
 from cnna.train.examples import Examples
-from cnna.train.start import Recipe, build, frozen_layers, refuse_quantized, require_tensorflow
+from cnna.train.start import (
+    Recipe,
+    build,
+    coarseness,
+    frozen_layers,
+    refuse_quantized,
+    require_tensorflow,
+)
 from cnna.train.untrained import with_new_head
 
 if TYPE_CHECKING:
@@ -40,7 +47,6 @@ if TYPE_CHECKING:
 
 EPOCHS, BATCH_SIZE = 5, 64
 FINE_TUNING_RATE, COARSE_RATE, FRESH_RATE = 3e-4, 1.5e-3, 2e-3
-_COARSE_BITS = 5  # with so few levels, a weight must move far before its rounded value does
 _LEARNED = 0.25  # a model that gets this far from chance to perfect counts as trained
 
 
@@ -82,6 +88,9 @@ def fit(
     labels: Place | Sequence[str] | None = None,
     input_shape: Any = None,
     outputs: str | Sequence[str] | None = None,
+    weight_bits: int | None = None,
+    dense_bits: int | None = None,
+    first_core: bool = False,
 ) -> Network:
     """Train a classifier, and write its best epoch to `output`: `cnna train` in Python.
 
@@ -89,7 +98,8 @@ def fit(
     """
     require_tensorflow()
     schedule = _Schedule(epochs, batch_size, learning_rate, epoch_size, validation)
-    recipe = Recipe(Format.parse(format), auto_scale, None, freeze, seed, label_names(labels))
+    core, names = (weight_bits, dense_bits, first_core), label_names(labels)
+    recipe = Recipe(Format.parse(format), auto_scale, None, freeze, seed, names, *core)
     if not isinstance(data, str | os.PathLike):
         raise CnnaError("fit takes the path of the data. For arrays, use cnna.train.prepare.")
     hints = size_hints(input_shape, data)
@@ -140,7 +150,7 @@ def fit(
         samples = replace(given, notes=notes + given.notes)
     run = _identity(source, samples, everything, held_out, recipe)
     resumed = Checkpoint.load(checkpoint, run) if resumes else None
-    trainable = build(imported, samples, recipe, is_old)
+    trainable = build(imported, samples, recipe, resumed)
     for note in trainable.plan.provenance["warnings"]:  # now, while it is worth stopping for them
         warnings.warn(note, ExportWarning, stacklevel=2)
     if not curves.can_plot():
@@ -151,10 +161,11 @@ def fit(
         fresh = random_weights or not (
             recipe.classes or _is_trained(source, arrays, everything.targets[chosen])
         )
-        tuning = COARSE_RATE if recipe.format.bits <= _COARSE_BITS else FINE_TUNING_RATE
+        coarse = all(coarseness(trainable.plan.graph, recipe.format).values())
+        tuning = COARSE_RATE if coarse else FINE_TUNING_RATE
         schedule = replace(schedule, learning_rate=FRESH_RATE if fresh else tuning)
     del imported, source, samples, arrays, given
-    state = resumed or Checkpoint(run, [], [], [])
+    state = resumed or Checkpoint(run, [], [], [], trainable.plan)
     _run_epochs(trainable, state, schedule, training, held_out, output)
 
     net, best = trainable.to_network(), _best(state.history)
@@ -263,6 +274,10 @@ def _identity(
     return {
         "format": str(recipe.format),
         "auto-scaling": recipe.auto_scale,
+        # None is what the checkpoints from before these three settings count as.
+        "--weight-bits": recipe.weight_bits and int(recipe.weight_bits),
+        "--dense-bits": recipe.dense_bits and int(recipe.dense_bits),
+        "--first-core": bool(recipe.first_core) or None,
         "head": recipe.classes,
         "frozen layers": sorted(recipe.freeze),
         "seed": recipe.seed,

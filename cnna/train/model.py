@@ -16,8 +16,8 @@ import numpy as np
 import tensorflow as tf
 
 from cnna.errors import CnnaError
-from cnna.graph import Graph, Port, Weighted, reference, unused_name
-from cnna.graph.scaling import copies
+from cnna.graph import Graph, Layer, Port, Weighted, reference, unused_name
+from cnna.graph.scaling import Follows, copies
 from cnna.network import Network
 from cnna.quantize.lowering import fixed_point_tensors, lower
 from cnna.train import twins
@@ -47,7 +47,7 @@ class QuantizedModel(keras.Model):
         for layer in plan.graph.weighted_layers:
             # Keras allows no slash in a name, and ONNX files are full of them.
             taken.add(own := unused_name(layer.name.replace("/", "_"), taken))
-            self.convolutions.append(twins.trainable(layer, plan.format, plan.auto_scale, own))
+            self.convolutions.append(twins.trainable(layer, plan, own))
         self._lowered: _Lowered | None = None
         self.trainable, self.built = trainable, True
 
@@ -86,14 +86,14 @@ class QuantizedModel(keras.Model):
         """Every tensor by name, in its stored shape. Scales and norms move only if `learning`."""
         graph, places = self.plan.graph, self.plan.scale_places
         convolutions = {part.form.output: part for part in self.convolutions}
-        steps = self.scales.steps()
+        levels = self.scales.levels()
         values: dict[str, tf.Tensor] = {}  # maps have their channels last, for TensorFlow
         unrounded = {}
         learned: set[str] = set()  # no gradient goes back past these, not even to a scale
 
         def round_as(name: str, y: tf.Tensor) -> tf.Tensor:
-            step = steps[name] if name in learned else tf.stop_gradient(steps[name])
-            return rounded(y, step, self.plan.format)
+            step = levels[name].step if name in learned else tf.stop_gradient(levels[name].step)
+            return rounded(y, replace(levels[name], step=step))
 
         def store(name: str, y: tf.Tensor, is_rounded: bool = False) -> None:
             shape = graph.shape(name)
@@ -110,15 +110,17 @@ class QuantizedModel(keras.Model):
             if learns or learned.intersection(layer.inputs):
                 learned.add(name)
             if isinstance(layer, Weighted):
-                own_steps = [tf.stop_gradient(steps[source]) for source in layer.inputs]
-                store(name, convolutions[name](operands, steps=own_steps, learning=learning))
+                steps = [tf.stop_gradient(levels[source].step) for source in layer.inputs]
+                store(name, convolutions[name](operands, steps=steps, learning=learning))
             elif layer.is_maximum and layer.inputs[0] in unrounded:
                 # Rounding keeps the order, so it can wait until the pool has left fewer values.
                 pooled = twins.run(layer, [unrounded[layer.inputs[0]]])
                 store(name, round_as(name, pooled), is_rounded=True)
+            elif name not in places and _weaves(layer):
+                store(name, round_as(name, twins.run(layer, operands)), is_rounded=True)
             else:
                 copied = copies(layer.scale_rule) and (
-                    name not in places or all(places[it] == places[name] for it in layer.inputs)
+                    name not in places or all(places.get(it) == places[name] for it in layer.inputs)
                 )
                 store(name, twins.run(layer, operands), is_rounded=copied)
         if learning and self.plan.auto_scale and self.scales.trainable:
@@ -150,7 +152,7 @@ class QuantizedModel(keras.Model):
                 )
             plan = self.plan
             scales = self.scales.by_tensor() if plan.auto_scale else None
-            graph = lower(self.float_graph(), plan.format, scales)
+            graph = lower(self.float_graph(), plan.format, scales, plan.zero_points, plan.wide)
             self._lowered = _Lowered(values, Network(graph, plan.preprocessing, plan.labels))
         return self._lowered.network
 
@@ -165,6 +167,12 @@ class QuantizedModel(keras.Model):
         if len(arrays) != len(ports) or (isinstance(inputs, Mapping) and not by_name):
             raise CnnaError(f"the model's inputs are {names}. Give a list, or a dict by name.")
         return [_checked(port, array) for port, array in zip(ports, arrays, strict=True)]
+
+
+def _weaves(layer: Layer) -> bool:
+    """Whether a channel of its output draws on several, whose levels may differ."""
+    rule = layer.scale_rule
+    return isinstance(rule, Follows) and len(np.atleast_2d(rule.channels)) > 1
 
 
 def _checked(port: Port, x: Any) -> tf.Tensor:

@@ -14,7 +14,7 @@ from cnna.graph.curve import Curve
 from cnna.network import Preprocessing
 from cnna.ops import KINDS
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,7 +22,8 @@ class Plan:
     """`graph` has the shapes of its weights alone. Tensors with one place share a scale.
 
     A tensor's channels have that scale times their `profiles`, but no less than their `floors`.
-    A copy that has no place takes the scales of its sources.
+    A copy that has no place takes the scales of its sources, and their `zero_points`.
+    The layers that make the `clipped` tensors hold their weights to a range that they learn.
     """
 
     graph: Graph
@@ -34,6 +35,12 @@ class Plan:
     provenance: dict[str, Any]
     profiles: dict[str, np.ndarray] = field(default_factory=dict)
     floors: dict[str, np.ndarray] = field(default_factory=dict)
+    zero_points: dict[str, np.ndarray] = field(default_factory=dict)
+    wide: tuple[str, ...] = ()
+    clipped: tuple[str, ...] = ()
+
+    def format_of(self, tensor: str) -> Format:
+        return self.format.wide if tensor in self.wide else self.format
 
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION, "plan": _encoded(self)})

@@ -22,6 +22,9 @@ from cnna.quantize import ExportWarning, first_release
 from cnna.quantize.calibrate import Calibration, calibrate
 from cnna.quantize.exporter import checked_provenance, choose_preprocessing
 from cnna.quantize.inputs import Samples, read_samples, size_hints
+from cnna.quantize.scales import Scales
+from cnna.quantize.widths import check_widths, narrowed
+from cnna.train.checkpoint import FIRST_RELEASE, Checkpoint
 from cnna.train.plan import Plan, without_weights
 from cnna.train.untrained import standardized, with_new_head
 
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
     from cnna.train.model import QuantizedModel
 
 _NAMES_LISTED = 12
+_COARSE_BITS = 5
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,18 @@ class Recipe:
     freeze: Sequence[str]
     seed: int
     labels: tuple[str, ...] | None
+    weight_bits: int | None
+    dense_bits: int | None
+    first_core: bool
 
     def __post_init__(self) -> None:
+        check_widths(self.format, self.weight_bits, self.dense_bits)
+        widths = {self.weight_bits, self.dense_bits} - {None, self.format.bits}
+        if widths and not self.auto_scale:
+            raise CnnaError(
+                f"narrow weights need scales of their own, which plain {self.format} lacks. "
+                "Leave out --no-auto-scale, or --weight-bits and --dense-bits."
+            )
         if not 0 <= self.seed < 1 << 32:
             raise CnnaError(f"the seed is {self.seed}. Give a number from 0 to {(1 << 32) - 1}.")
         if self.classes is not None and self.classes < 2:
@@ -66,6 +80,9 @@ def prepare(
     labels: str | os.PathLike[str] | Sequence[str] | None = None,
     input_shape: Any = None,
     outputs: str | Sequence[str] | None = None,
+    weight_bits: int | None = None,
+    dense_bits: int | None = None,
+    first_core: bool = False,
 ) -> QuantizedModel:
     """A `keras.Model` that trains in fixed point. Its `to_network()` gives what it has become.
 
@@ -74,7 +91,8 @@ def prepare(
     such as "block1_*". The other arguments are those of `cnna.export`.
     """
     require_tensorflow()
-    recipe = Recipe(Format.parse(format), auto_scale, classes, freeze, seed, label_names(labels))
+    core, names = (weight_bits, dense_bits, first_core), label_names(labels)
+    recipe = Recipe(Format.parse(format), auto_scale, classes, freeze, seed, names, *core)
     if calibration is None:
         raise CnnaError("training starts from calibration. Give some of the training samples.")
     hints = size_hints(input_shape, calibration)
@@ -89,63 +107,93 @@ def prepare(
 
 
 def build(
-    imported: Imported, samples: Samples, recipe: Recipe, as_first_release: bool = False
+    imported: Imported, samples: Samples, recipe: Recipe, resumed: Checkpoint | None = None
 ) -> QuantizedModel:
-    """`as_first_release` gives an empty model, for that release's checkpoints to fill."""
+    """A model that is `resumed` may be empty: the checkpoint's variables are to fill it."""
     samples.refuse_all_zero()
-    graph, fmt = imported.graph, recipe.format
-    refuse_quantized(graph)
-    frozen = frozen_layers(graph, recipe.freeze)
-    kind = model_class()
-    provenance = checked_provenance(imported, samples, list(samples.notes), timing_only=False)
-    provenance["training"] = {"auto_scale": recipe.auto_scale}
-    untrained = set()
+    refuse_quantized(imported.graph)
+    graph = narrowed(imported.graph, recipe.weight_bits, recipe.dense_bits)
+    frozen, untrained = frozen_layers(graph, recipe.freeze), set()
     if recipe.classes is not None:
         graph, head = with_new_head(graph, recipe.classes, recipe.seed)
         untrained.add(head)
         frozen -= {layer.name for layer in graph.layers if layer.output == head}
-    norms = {layer.output for layer in graph.weighted_layers if layer.untrained_norm}
-    if untrained := untrained | norms:
-        graph = standardized(graph, samples.arrays, untrained)
-
-    # A plain format has one scale, and a batch norm would undo the channels' differences.
-    by_channel = recipe.auto_scale and not norms
+    kind = model_class()
+    provenance = checked_provenance(imported, samples, list(samples.notes), timing_only=False)
+    provenance["training"] = {"auto_scale": recipe.auto_scale}
     labels = recipe.labels or (None if recipe.classes else imported.labels)
-    plan = Plan(graph, fmt, recipe.auto_scale, {}, samples.preprocessing, labels, provenance)
-    if as_first_release:
-        graph, places = first_release.calibrated(
-            graph, samples.arrays, fmt, lift=by_channel, auto_scale=recipe.auto_scale
-        )
-        model = kind(replace(plan, graph=without_weights(graph), scale_places=places))
+    if resumed and resumed.plan:
+        given = {"preprocessing": samples.preprocessing, "labels": labels, "provenance": provenance}
+        model = kind(replace(resumed.plan, **given))
     else:
-        model = _calibrated(
-            kind, plan, calibrate(graph, samples.arrays, fmt, by_channel), by_channel
-        )
+        fmt, steps = recipe.format, samples.preprocessing
+        plan = Plan(graph, fmt, recipe.auto_scale, {}, steps, labels, provenance)
+        model = _started(kind, plan, samples.arrays, untrained, recipe.first_core, resumed)
     for part in model.convolutions:
         part.trainable = part.form.name not in frozen
     return model
 
 
-def _calibrated(
-    kind: type[QuantizedModel], plan: Plan, calibrated: Calibration, by_channel: bool
+def _started(
+    kind: type[QuantizedModel],
+    plan: Plan,
+    samples: Sequence[np.ndarray],
+    untrained: set[str],
+    first_core: bool,
+    earlier: Checkpoint | None,
 ) -> QuantizedModel:
-    graph = calibrated.corrected() if by_channel else calibrated.graph
-    scales = calibrated.scales.own
-    plan = replace(
+    """Calibrate the plan's graph. An `earlier` checkpoint needs that done as in its own time."""
+    graph, fmt = plan.graph, plan.format
+    norms = {layer.output for layer in graph.weighted_layers if layer.untrained_norm}
+    if untrained := untrained | norms:
+        graph = standardized(graph, samples, untrained)
+    # A plain format has one scale, and a batch norm would undo the channels' differences.
+    by_channel = plan.auto_scale and not norms
+    if earlier and earlier.version == FIRST_RELEASE:
+        graph, places = first_release.calibrated(
+            graph, samples, fmt, lift=by_channel, auto_scale=plan.auto_scale
+        )
+        return kind(replace(plan, graph=without_weights(graph), scale_places=places))
+    calibrated = calibrate(graph, samples, fmt, by_channel, first_core or earlier is not None)
+    plan = _with_scales(plan, calibrated.scales)
+    if earlier:
+        return kind(replace(plan, graph=without_weights(graph)))
+    return _adopting(kind, plan, calibrated)
+
+
+def _with_scales(plan: Plan, scales: Scales) -> Plan:
+    plan = replace(plan, scale_places={name: place for place, name in enumerate(scales.own)})
+    if not plan.auto_scale:
+        return plan
+    return replace(
         plan,
-        graph=without_weights(graph),
-        scale_places={name: place for place, name in enumerate(scales)},
+        profiles={name: own / own.max() for name, own in scales.own.items() if np.ptp(own)},
+        floors=scales.floors,
+        zero_points={name: zeros for name, zeros in scales.zero_points.items() if zeros.any()},
+        wide=tuple(sorted(scales.wide)),
     )
+
+
+def _adopting(kind: type[QuantizedModel], plan: Plan, calibrated: Calibration) -> QuantizedModel:
+    graph = calibrated.corrected() if plan.auto_scale else calibrated.graph
+    coarse = coarseness(graph, plan.format)
+    clipped = tuple(name for name in coarse if coarse[name] and plan.auto_scale)
+    model = kind(replace(plan, graph=without_weights(graph), clipped=clipped))
     if plan.auto_scale:
-        profiles = {name: own / own.max() for name, own in scales.items() if np.ptp(own)}
-        plan = replace(plan, profiles=profiles, floors=calibrated.scales.floors)
-    model = kind(plan)
-    if plan.auto_scale:
-        model.scales.adopt(scales)
+        model.scales.adopt(calibrated.scales.own)
+    levels = model.scales.levels()
     for part, layer in zip(model.convolutions, graph.weighted_layers, strict=True):
         part.adopt(layer, float(calibrated.statistics[layer.output].peaks.max()))
+        if part.is_clipped:
+            part.hold_range(levels[layer.inputs[0]].step)
     model.to_network()  # whatever export would refuse is refused before training
     return model
+
+
+def coarseness(graph: Graph, fmt: Format) -> dict[str, bool]:
+    """By each layer's output: whether its weights must move far before their rounded values do."""
+    layers = [layer for layer in graph.weighted_layers if layer.macs(graph.shape(layer.output))]
+    return {layer.output: (layer.weight_bits or fmt.bits) <= _COARSE_BITS for layer in layers}
 
 
 def require_tensorflow() -> None:

@@ -1,5 +1,6 @@
 import importlib.util
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ QUICK = ("--epochs", 3, "--batch-size", 8, "--learning-rate", 0.01, "--validatio
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("files")
     toys.model(norm=True, activation="softmax").save(folder / "model.keras")
+    toys.model().save(folder / "bare.keras")
     toys.model(scores=1, activation="sigmoid").save(folder / "binary.keras")
     toys.write_images(folder / "images", 240)
     x, y = toys.samples(240)
@@ -60,10 +62,19 @@ def test_a_new_head_suits_the_data(train, tmp_path):
     assert cnna.load(tmp_path / "net.cnna").graph.outputs[0].shape == (3,)
 
 
-@pytest.mark.parametrize(("fmt", "rate"), [("q2.6", 3e-4), ("q2.2", 1.5e-3)])
-def test_a_coarse_format_is_tuned_at_a_higher_rate(train, tmp_path, fmt, rate):
-    assert train("--epochs", 1, "--new-head", "--format", fmt).status == 0
-    assert cnna.load(tmp_path / "net.cnna").provenance["training"]["learning_rate"] == rate
+@pytest.mark.parametrize(
+    ("flags", "rate", "widths"),
+    [
+        ("--format q2.6 --dense-bits 4 --first-core", 3e-4, [None, None, 4]),
+        ("--format q2.2", 1.5e-3, [None] * 3),
+        ("--weight-bits 4 --dense-bits 2", 1.5e-3, [4, 4, 2]),
+    ],
+)
+def test_coarse_weights_are_tuned_at_a_higher_rate(train, tmp_path, flags, rate, widths):
+    assert train("--epochs", 1, "--new-head", *flags.split()).status == 0
+    net = cnna.load(tmp_path / "net.cnna")
+    assert net.provenance["training"]["learning_rate"] == rate
+    assert [layer.weight_bits for layer in net.graph.weighted_layers] == widths
 
 
 def test_a_single_score_learns_two_classes(train, cli, files, tmp_path):
@@ -80,12 +91,14 @@ def test_a_single_score_learns_two_classes(train, cli, files, tmp_path):
 
 
 def test_a_checkpoint_of_a_newer_format_is_refused(train, tmp_path):
-    np.savez(tmp_path / "net.checkpoint.npz", header='{"format_version": 3}')
+    np.savez(tmp_path / "net.checkpoint.npz", header='{"format_version": 4}')
     assert "from a newer cnna" in train().refusal
 
 
 @pytest.mark.slow
-def test_an_interrupted_run_resumes_to_the_same_file(train, tmp_path, monkeypatch):
+@pytest.mark.parametrize("flags", ["", "--format q2.6 --weight-bits 4 --new-head --freeze first"])
+def test_an_interrupted_run_resumes_to_the_same_file(train, tmp_path, monkeypatch, flags):
+    train = partial(train, *flags.split(), model="bare.keras" if flags else "model.keras")
     whole = train(*QUICK, "--json", output="whole.cnna").json
     save = Checkpoint.save
 
@@ -99,6 +112,8 @@ def test_an_interrupted_run_resumes_to_the_same_file(train, tmp_path, monkeypatc
         assert train(*QUICK).status == 130
     assert not (tmp_path / "net.cnna").exists()
     assert "differs in its seed. Add --restart" in train(*QUICK, "--seed", 1).refusal
+    for flag, *value in (("--weight-bits", 8), ("--dense-bits", 8), ("--first-core",)):
+        assert f"differs in its {flag}. Add --restart" in train(*QUICK, flag, *value).refusal
     resumed = train(*QUICK, "--json")
     assert "resuming after epoch 1" in resumed.err
     assert "epoch 1 of 3" not in resumed.err
@@ -145,6 +160,9 @@ def test_the_best_epoch_is_kept_and_not_the_last(train, cli, tmp_path, monkeypat
         ("good.npz", ("--validation", 240), "too few to hold 240 out"),
         ("good.npz", ("--freeze", "*"), "no layer is left to train"),
         ("good.npz", ("--format", "q2.15"), "q2.15 is not possible"),
+        ("good.npz", ("--dense-bits", 1), "--dense-bits is 1"),
+        ("good.npz", ("--format", "q2.6", "--weight-bits", 9), "--weight-bits is 9"),
+        ("good.npz", ("--weight-bits", 8, "--no-auto-scale"), "Leave out --no-auto-scale"),
     ],
 )
 def test_bad_input_gets_one_message_and_loses_nothing(train, tmp_path, data, args, message):

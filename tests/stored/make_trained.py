@@ -1,7 +1,11 @@
-"""Writes version1/training. Run it as a script, with commit 162455f first on Python's path."""
+"""Writes the training folder of the version that is its argument.
+
+Run it as a script, with its commit first on the path: 162455f for version1, d05ccdd for version2.
+"""
 
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -14,7 +18,7 @@ from cnna.train.checkpoint import Checkpoint
 from tests.onnx_models import Model
 
 
-def source():
+def first_source():
     """Every kind of layer, and a batch norm that has seen no data."""
     m = Model()
     ones, zeros = np.ones(4), np.zeros(4)
@@ -26,9 +30,22 @@ def source():
     return m.finish(m.Softmax(m.Gemm(x, m.weights(3, 32), transB=1)))
 
 
-def main():
-    os.chdir(Path(__file__).parent / "version1" / "training")
-    onnx.save(source(), "source.onnx")
+def second_source():
+    """Channels of unlike sizes, a clamp, a smooth activation and a gate."""
+    m = Model()
+    spread = np.float32([8, 1, 0.1, 2]).reshape(4, 1, 1, 1)
+    x = m.Conv(m.input(1, 6, 6), m.weights(4, 1, 3, 3) * spread, pads=[1] * 4)
+    x = m.Clip(x, 0.0, 6.0)
+    y = m.Conv(x, m.weights(4, 4, 1, 1) * spread[::-1] / 4)
+    y = m.Mul(y, m.Sigmoid(y))
+    y = m.Mul(y, m.Sigmoid(m.conv(m.GlobalAveragePool(y), 4, 4)))
+    x = m.Flatten(m.AveragePool(m.Concat(x, y, axis=1), kernel_shape=[3, 3], strides=[3, 3]))
+    return m.finish(m.Softmax(m.Gemm(x, m.weights(3, 32), transB=1)))
+
+
+def main(version):
+    os.chdir(Path(__file__).parent / version / "training")
+    onnx.save({"version1": first_source, "version2": second_source}[version](), "source.onnx")
     y = np.arange(48) % 3
     x = np.random.default_rng(0).integers(4, size=(48, 1, 6, 6)).astype(np.float32) / 4
     x[np.arange(48), 0, 2 * y] += 1
@@ -49,4 +66,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

@@ -1,4 +1,4 @@
-"""What the first release's trainer stored opens, answers as it did, and trains on."""
+"""What earlier trainers stored opens, answers as it did, and trains on."""
 
 import shutil
 from pathlib import Path
@@ -10,31 +10,39 @@ import cnna
 from cnna.train import QuantizedModel
 from tests.keras_models import keras
 
-STORED = Path(__file__).parent / "version1" / "training"
-DATA, ANSWERS = (dict(np.load(STORED / name)) for name in ("data.npz", "answers.npz"))
+KINDS = {"version1": 6, "version2": 5}  # of layer, in each one's model
+
+
+@pytest.fixture(params=KINDS)
+def version(request, tmp_path, monkeypatch):
+    stored = Path(__file__).parent / request.param / "training"
+    monkeypatch.chdir(shutil.copytree(stored, tmp_path / "stored"))
+    return request.param
 
 
 def assert_answers(net, name):
     """The last layer is a softmax in float, which another processor may round otherwise."""
-    np.testing.assert_allclose(net.predict(DATA["x"]), ANSWERS[name], rtol=1e-5)
+    with np.load("data.npz") as data, np.load("answers.npz") as answers:
+        np.testing.assert_allclose(net.predict(data["x"]), answers[name], rtol=1e-5)
 
 
-def test_a_trained_keras_file():
-    model = keras.saving.load_model(STORED / "trained.keras")
+def test_a_trained_keras_file(version):
+    model = keras.saving.load_model("trained.keras")
     assert isinstance(model, QuantizedModel) and not model.get_layer("conv0").trainable
     net = model.to_network()
     assert net.labels == ("a", "b", "c")
-    assert len({layer.kind for layer in net.graph.layers}) == 6
+    assert len({layer.kind for layer in net.graph.layers}) == KINDS[version]
     assert_answers(net, "trained")
     assert model.optimizer.iterations == 6
-    model.train_on_batch(DATA["x"], DATA["y"])
-    assert not np.array_equal(model(DATA["x"]), net.predict(DATA["x"]))
+    with np.load("data.npz") as data:
+        model.train_on_batch(data["x"], data["y"])
+        assert not np.array_equal(model(data["x"]), net.predict(data["x"]))
 
 
 @pytest.mark.parametrize("epochs", [1, 2])
-def test_a_checkpoint(cli, tmp_path, monkeypatch, epochs):
-    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "stored"))
+def test_a_checkpoint(cli, version, epochs):
     line = "train source.onnx --data data.npz -o net.cnna --format q2.6 --validation 0.25 --json"
+    assert "differs in its --dense-bits" in cli(*line.split(), "--dense-bits", 4).refusal
     done = cli(*line.split(), "--epochs", epochs)
     assert "resuming after epoch 1" in done.err and "epoch 1 of" not in done.err
     assert [row["epoch"] for row in done.json["history"]] == list(range(epochs + 1))

@@ -24,10 +24,16 @@ def steps_apart(model, x):
     graph, tensors = model.to_network().graph, model.training_pass(x, learning=False)
 
     def in_steps(name):
-        steps = graph.tensors[name].steps
-        return tensors[name].numpy() / steps.reshape(-1, *[1] * (tensors[name].ndim - 2))
+        tensor, shape = graph.tensors[name], (-1, *[1] * (tensors[name].ndim - 2))
+        counts = tensors[name].numpy() / tensor.steps.reshape(shape)
+        return counts + tensor.zero_points.reshape(shape)
 
-    return [np.abs(in_steps(name) - integers) for name, integers in model.integers(x).items()]
+    def apart(name, integers):
+        """A wide result magnifies what it inherits, so it counts in steps of the narrow format."""
+        finer = 1 << graph.tensors[name].format.bits - graph.format.bits
+        return np.abs(in_steps(name) - integers) / finer
+
+    return [apart(name, integers) for name, integers in model.integers(x).items()]
 
 
 @pytest.mark.slow
@@ -35,7 +41,7 @@ def steps_apart(model, x):
     ("fmt", "norm", "core"), [("q2.14", True, "default"), ("q2.6", False, "8x24-8bit")]
 )
 def test_what_was_trained_is_what_runs(fmt, norm, core, tmp_path):
-    model = cnna.train.prepare(toys.model(norm), X, fmt)
+    model = cnna.train.prepare(toys.model(norm), X, fmt, dense_bits=4)
     before = model.integers(X)
     trained(model, epochs=3).to_network().save(tmp_path / "net.cnna")
     net = cnna.load(tmp_path / "net.cnna")
@@ -61,7 +67,8 @@ def test_the_training_pass_follows_the_reference_on_random_models(family, seed):
 
     source, x = family.random_model(seed, host=seed % 2 == 0)
     fmt = ("q2.14", "q2.6", "q2.2")[seed % 3]
-    model = cnna.train.prepare(source, x, fmt, auto_scale=seed % 5 != 4)
+    bits = {3: 4, 6: 8, 7: 3}.get(seed)
+    model = cnna.train.prepare(source, x, fmt, auto_scale=seed % 5 != 4, weight_bits=bits)
     # Float32 and a 16-bit multiplier settle some near ties differently, and later layers inherit.
     assert max(apart.mean() for apart in steps_apart(model, x)) < (2 if fmt == "q2.14" else 0.25)
 

@@ -11,8 +11,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import tensorflow as tf
 
-from cnna.graph import Format, Layer, Weighted
+from cnna.graph import Layer, Weighted
 from cnna.ops import AveragePool, Conv, Gather, Host, Interpolate, MaxPool, Product, Remap, Upsample
+from cnna.train.plan import Plan
 from cnna.train.twins import host, windows
 from cnna.train.twins.convolution import Convolution
 
@@ -60,8 +61,8 @@ WEIGHTLESS: dict[type[Layer], Callable[..., tf.Tensor]] = {
 }
 
 
-def trainable(layer: Weighted, fmt: Format, auto_scale: bool, name: str) -> Convolution:
-    return WITH_WEIGHTS[type(layer)](layer, fmt, auto_scale, name=name)
+def trainable(layer: Weighted, plan: Plan, name: str) -> Convolution:
+    return WITH_WEIGHTS[type(layer)](layer, plan, name=name)
 
 
 def run(layer: Layer, inputs: Sequence[tf.Tensor]) -> tf.Tensor:

@@ -10,14 +10,17 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from cnna.graph import Format, Weighted
+from cnna.graph import Weighted
 from cnna.ops import Conv
+from cnna.train.plan import Plan
 from cnna.train.twins import host, windows
 
 _SMALLEST_KERNEL_RMS = 1 / 16  # so that wide layers bear the learning rate of narrow ones
 _USUAL_PEAKS = (1.0, 16.0)  # outside these, a bias needs steps of another size
 _NORM_MOMENTUM, _NORM_EPSILON = 0.9, 1e-5
 _TINY = 1e-20  # keeps a dead channel from dividing by zero
+# A step that divides the residual's exactly must not come out a hair too large in float32.
+_RESIDUAL_SLACK = 1 - 4e-6
 
 
 class Convolution(keras.layers.Layer):
@@ -26,12 +29,17 @@ class Convolution(keras.layers.Layer):
     Folding leaves weights of any size. The units, which are powers of two, bring the variables
     back to the size that optimizers expect. A batch norm that has yet to see data stays unfolded
     in `norm`, and then takes the place of the units and the bias.
+
+    With few levels, one weight that strays would coarsen the step of its whole channel. A clipped
+    layer therefore keeps its kernel within the range that it began with, and learns a `growth`
+    for each channel instead.
     """
 
-    def __init__(self, layer: Conv, fmt: Format, auto_scale: bool, **options: Any) -> None:
+    def __init__(self, layer: Conv, plan: Plan, **options: Any) -> None:
         super().__init__(dtype="float32", **options)
-        self.form, self._format = layer, fmt
-        self._per_channel = auto_scale or layer.is_elementwise
+        self.form, self._format = layer, plan.format
+        self._ends = layer.weight_range(plan.format)
+        self._per_channel = plan.auto_scale or layer.is_elementwise
         channels, depth, *size = layer.weights.shape
         learns = layer.op not in ("add", "activation")
         self.kernel = self._variable("kernel", (*size, depth, channels), learns)
@@ -45,6 +53,13 @@ class Convolution(keras.layers.Layer):
             self.kernel_unit = self._variable("kernel_unit", (channels,), False)
             self.bias = self._variable("bias", (channels,), learns)
             self.bias_unit = self._variable("bias_unit", (), False)
+        self.is_clipped = layer.output in plan.clipped
+        if self.is_clipped:
+            self.first_steps = self._variable("first_steps", (channels,), False)
+            inputs = depth * layer.groups
+            self.first_input_steps = self._variable("first_input_steps", (inputs,), False)
+            self.growth = self._variable("growth", (channels,), self.norm is None)
+            self.kernel.constraint = self._within_range
         self.built = True
 
     def adopt(self, layer: Weighted, peak: float) -> None:
@@ -54,7 +69,8 @@ class Convolution(keras.layers.Layer):
         wanted = max(1 / math.sqrt(rows.shape[1]), _SMALLEST_KERNEL_RMS)
         # A channel that is almost dead must be able to grow.
         unit = _power_of_two(np.maximum(rms, rms.mean() / 8) / wanted)
-        self.kernel.assign(layer.weights.transpose(2, 3, 1, 0) / unit)
+        slack = 1.0 if self.form.residual_gain is None else _RESIDUAL_SLACK
+        self.kernel.assign(layer.weights.transpose(2, 3, 1, 0) * (slack / unit))
         if self.norm is None:
             bias_unit = _power_of_two(peak / np.clip(peak, *_USUAL_PEAKS))
             self.kernel_unit.assign(unit)
@@ -64,6 +80,12 @@ class Convolution(keras.layers.Layer):
             self.norm.moving_mean.assign(-layer.bias / unit)
             self.norm.moving_variance.assign(unit**-2)
             self.norm.gamma.assign(np.sqrt(1 + _NORM_EPSILON * unit**2))
+
+    def hold_range(self, input_steps: tf.Tensor) -> None:
+        """From now on, a clipped layer's kernel stays within the range that it has."""
+        self.first_input_steps.assign(tf.broadcast_to(input_steps, self.first_input_steps.shape))
+        steps = self._least_step(self.kernel * self._shares(self.first_input_steps), 1.0).numpy()
+        self.first_steps.assign(np.where(steps > 0, steps, steps.max() or 1.0))
 
     def folded(self) -> Conv:
         """The layer as the exporter takes it."""
@@ -81,8 +103,9 @@ class Convolution(keras.layers.Layer):
         step = self._weight_step(absorbed, fixed_gain, steps)
         integers = tf.floor(absorbed * (fixed_gain / step) + 0.5)
         if not self._per_channel:
-            integers = tf.clip_by_value(integers, -self._format.highest, self._format.highest)
+            integers = tf.clip_by_value(integers, *self._ends)
         integers /= shares
+        unit = tf.maximum(step * steps[0], _TINY)
         if self.norm is not None and learning and self.trainable:
             rounded = _straight_through(kernel, integers * (step / fixed_gain))
             sums = windows.convolve(inputs[0], rounded, form.window, form.groups)
@@ -90,10 +113,10 @@ class Convolution(keras.layers.Layer):
         else:
             rounded = _straight_through(kernel * gain, integers * step)
             sums = windows.convolve(inputs[0], rounded, form.window, form.groups)
-            unit = tf.maximum(step * steps[0], _TINY)
             y = tf.nn.bias_add(sums, _straight_through(bias, tf.floor(bias / unit + 0.5) * unit))
         if form.residual_gain is not None:
-            y += inputs[1] * form.residual_gain.astype(np.float32)
+            count = unit / steps[1]  # of the residual's multiplier
+            y += inputs[1] * (tf.floor(form.residual_gain.astype(np.float32) / count + 0.5) * count)
         if curve := form.activation.curve:
             return host.follow(curve, y)
         slope, limits = form.activation.slope, form.activation.limits
@@ -102,14 +125,20 @@ class Convolution(keras.layers.Layer):
 
     def _shares(self, steps: tf.Tensor) -> tf.Tensor | float:
         """The steps of the input's channels over the largest, laid out as the kernel is."""
-        if not steps.shape.rank:
+        if not len(steps.shape):
             return 1.0
         by_group = tf.transpose(tf.reshape(steps / tf.reduce_max(steps), (self.form.groups, -1)))
         return tf.repeat(by_group, len(self.form.weights) // self.form.groups, axis=1)
 
+    def _within_range(self, kernel: tf.Tensor) -> tf.Tensor:
+        step = self.first_steps / self._shares(self.first_input_steps)
+        return tf.clip_by_value(kernel, step * self._ends[0], step * self._ends[1])
+
     def _gain_and_bias(self) -> tuple[tf.Tensor, tf.Tensor]:
         if self.norm is None:
-            return tf.convert_to_tensor(self.kernel_unit), self.bias * self.bias_unit
+            gain = tf.convert_to_tensor(self.kernel_unit)
+            gain = gain * tf.exp(self.growth) if self.is_clipped else gain
+            return gain, self.bias * self.bias_unit
         gain = self.norm.gamma * tf.math.rsqrt(self.norm.moving_variance + _NORM_EPSILON)
         return gain, self.norm.beta - self.norm.moving_mean * gain
 
@@ -117,13 +146,18 @@ class Convolution(keras.layers.Layer):
         """As the exporter chooses it, but leaving out the accumulator's limits."""
         if not self._per_channel:
             return tf.fill(gain.shape, self._format.step(1.0))
-        largest = tf.reduce_max(tf.abs(tf.reshape(kernel, (-1, kernel.shape[3]))), 0)
-        step = tf.maximum(largest * tf.abs(gain) / self._format.highest, _TINY)
+        step = tf.maximum(self._least_step(kernel, gain), _TINY)
         if self.form.residual_gain is None:
             return step
         residual = np.abs(self.form.residual_gain).astype(np.float32) * steps[1] / steps[0]
         multiplier = tf.floor(residual / step * (1 + 1e-6))
         return tf.where(multiplier >= 1, residual / tf.maximum(multiplier, 1.0), step)
+
+    def _least_step(self, kernel: tf.Tensor, gain: tf.Tensor | float) -> tf.Tensor:
+        """The finest at which each channel's weights fit their integers."""
+        rows, (low, high) = tf.reshape(kernel, (-1, kernel.shape[3])), self._ends
+        extremes = tf.stack([tf.reduce_min(rows, 0), tf.reduce_max(rows, 0)]) * gain
+        return tf.reduce_max(tf.maximum(extremes / low, extremes / high), 0)
 
     def _variable(self, name: str, shape: tuple[int, ...], learns: bool) -> keras.Variable:
         return self.add_weight(name=name, shape=shape, initializer="zeros", trainable=learns)
