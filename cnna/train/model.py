@@ -172,7 +172,7 @@ class QuantizedModel(keras.Model):
 def _weaves(layer: Layer) -> bool:
     """Whether a channel of its output draws on several, whose levels may differ."""
     rule = layer.scale_rule
-    return isinstance(rule, Follows) and len(np.atleast_2d(rule.channels)) > 1
+    return isinstance(rule, Follows) and len(np.atleast_2d(np.asarray(rule.channels))) > 1
 
 
 def _checked(port: Port, x: Any) -> tf.Tensor:

@@ -123,7 +123,8 @@ class Scales(keras.layers.Layer):
         magnitudes = tf.abs(x) / (self._plan.profiles.get(name, 1.0) * fmt.step(1.0))
         room = float(fmt.highest)  # the counts from zero to the end on each value's side
         if zeros is not None:
-            room = tf.where(x < 0, *np.float32([zeros - fmt.lowest, fmt.highest - zeros]))
+            below, above = np.array([zeros - fmt.lowest, fmt.highest - zeros], np.float32)
+            room = tf.where(x < 0, below, above)
         needs = tf.math.divide_no_nan(magnitudes, room)
         best = peak = tf.reduce_max(needs)
         if is_narrow(fmt):

@@ -122,11 +122,11 @@ def build(
     provenance = checked_provenance(imported, samples, list(samples.notes), timing_only=False)
     provenance["training"] = {"auto_scale": recipe.auto_scale}
     labels = recipe.labels or (None if recipe.classes else imported.labels)
+    fmt, steps = recipe.format, samples.preprocessing
     if resumed and resumed.plan:
-        given = {"preprocessing": samples.preprocessing, "labels": labels, "provenance": provenance}
-        model = kind(replace(resumed.plan, **given))
+        plan = replace(resumed.plan, preprocessing=steps, labels=labels, provenance=provenance)
+        model = kind(plan)
     else:
-        fmt, steps = recipe.format, samples.preprocessing
         plan = Plan(graph, fmt, recipe.auto_scale, {}, steps, labels, provenance)
         model = _started(kind, plan, samples.arrays, untrained, recipe.first_core, resumed)
     for part in model.convolutions:
