@@ -77,7 +77,7 @@ def _from_live(live: Any, hints: SizeHints | None, outputs: Sequence[str]) -> Im
     version = sys.modules[package].__version__
     major = int(version.split(".")[0])
     if _package(type(live)) != package:
-        raise _subclassed(name)
+        raise _subclassed(name, type(live).__name__)
     if not live.built or not getattr(live, "inputs", None):
         raise CnnaError(f"{name} is not built. Start it with keras.Input, or call it once.")
     custom = {
@@ -148,7 +148,12 @@ def _take_weights(layer: Layer, live: Any) -> None:
             _take_weights(child, by_name[child.name])
 
 
-def _subclassed(name: str) -> CnnaError:
+def _subclassed(name: str, kind: str) -> CnnaError:
+    if kind.endswith("QuantizedModel"):
+        return CnnaError(
+            f"{name} was trained by cnna, and is quantized already. Load it in Python after "
+            "`from cnna.train import QuantizedModel`, and call its to_network().save(...)."
+        )
     return CnnaError(
         f"{name} is a subclass of keras.Model, whose layers only its code connects. Make it "
         "functional, as in keras.Model(x, model.call(x)), or export it to ONNX."
@@ -157,7 +162,7 @@ def _subclassed(name: str) -> CnnaError:
 
 def _check_kind(model: Layer, name: str) -> None:
     if model.is_custom or model.kind not in MODELS:
-        raise _subclassed(name)
+        raise _subclassed(name, model.kind)
 
 
 Ports = tuple[dict[str, Any], list[str]]  # each input's declared shape, and the outputs' names
