@@ -27,6 +27,12 @@ def render(result: Contents) -> Iterator[str]:
     )
     yield ""
     yield f"Format: {graph.format}"
+    if narrow := {it.weight_bits or 16 for it in result.layers} - {16, graph.format.bits}:
+        yield f"Narrower weights: {' and '.join(map(str, sorted(narrow)))} bits"
+    if any(it.zero_points and any(it.zero_points) for it in result.layers):
+        yield "Zero points: yes, which --json lists"
+    if wide := [it.name for it in result.layers if it.bits not in (None, graph.format.bits)]:
+        yield f"Results of 16 bits: {text.printable(', '.join(wide))}"
     for kind, ports in (("Input", graph.inputs), ("Output", graph.outputs)):
         for port in ports:
             yield f"{kind}: {text.printable(port.name)}, {text.shape(port.shape)}"

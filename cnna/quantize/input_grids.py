@@ -8,7 +8,7 @@ import numpy as np
 
 from cnna.graph import Format, Graph, floats
 from cnna.graph.pieces import regions
-from cnna.quantize.statistics import Statistics
+from cnna.quantize.statistics import Statistics, extents
 
 _TELLING_VALUES = 1 << 10  # fewer, in a channel, could lie evenly by chance
 _TOLERANCE = 0.01  # of a step
@@ -41,14 +41,16 @@ def _interval(values: np.ndarray, levels: int) -> tuple[float, float] | None:
         return None
     step = np.ptp(values) / np.round(np.ptp(values) / np.diff(values).min())
     counts = (values - values[0]) / step
-    below, above = max(round(-values[0] / step), 0), max(round(values[-1] / step), 0)
-    if abs(abs(values[0] / step) % 1 - 0.5) < _TOLERANCE and len(values) > levels / 2:
-        # Every value would be a tie, and miss by half a step. Other steps miss by less.
-        above, step = max(round(np.ptp(counts)) - below, 0), step * (1 + 1 / levels)
-    if np.abs(counts - np.round(counts)).max() > _TOLERANCE or not 0 < below + above <= levels:
+    if np.abs(counts - np.round(counts)).max() > _TOLERANCE:
         return None
+    ends = extents(values[[0, -1], None]).ravel()
     # Spare levels make finer steps, as far as that leaves room for values that were not seen.
-    finer = max(levels // (2 * (below + above)), 1)
-    if below:  # signed pixels most often lie about their middle
-        below = min(max((levels + 1) // 2, below * finer), levels - above * finer)
-    return below * step / finer, (levels - below) * step / finer
+    step /= max(levels // max(2 * round(ends.sum() / step), 1), 1)
+    if abs(ends[0] / step % 1 - 0.5) < _TOLERANCE:
+        step *= 1 + 1 / levels  # or else every value would be a tie, and miss by half a step
+    below, above = np.round(ends / step)
+    if below + above > levels:
+        return None
+    if values[0] < 0:  # signed pixels most often lie about their middle
+        below = min(max((levels + 1) // 2, below), levels - above)
+    return below * step, (levels - below) * step

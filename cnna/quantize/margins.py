@@ -26,6 +26,7 @@ _CLIPPING = np.maximum(_EDGES[:, None] - 0.5 / _BINS_IN_SPAN - _EDGES, 0) ** 2  
 _WITHIN = _EDGES <= 0
 _BEYOND = (0, 1 / 32, 1 / 16, 1 / 8, 3 / 16, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1)
 _LEVELLING = (0, 0.25, 0.5, 0.75, 1)
+_LEAST_SPAN = 1e-30  # whose bins float32 can still count
 _DECISIVE = 0.5  # outliers are cut off only where that leaves this share of a channel's error
 
 
@@ -82,12 +83,13 @@ class _Tally:
 
     def __init__(self, seen: Statistics) -> None:
         self._seen, self._is_signed = seen, bool(seen.ends.min() < 0)
+        self._spans = np.where(seen.spans > _LEAST_SPAN, seen.spans, np.inf)
         self._past_all, self._past_others = np.zeros((2, *seen.ends.shape, len(_EDGES)))
 
     def add(self, y: np.ndarray) -> None:
         seen = self._seen
         for side in (0, 1) if self._is_signed else (1,):
-            gains = (-1, 1)[side] * _BINS_IN_SPAN / np.where(seen.spans > 0, seen.spans, np.inf)
+            gains = (-1, 1)[side] * _BINS_IN_SPAN / self._spans
             for at in regions(y.shape, cost=4):
                 bins = y[at] - by_channel(seen.ends[side, at[1]])
                 bins *= by_channel(gains[at[1]])
@@ -111,7 +113,7 @@ class _Tally:
 
         cuts = self._past_all @ _CLIPPING[:, _WITHIN] + rounding * (1 + _EDGES[_WITHIN]) ** 2
         cuts[0, ..., :-1] += 0 if self._is_signed else np.inf
-        decisive = cuts.min(axis=2) < _DECISIVE * rounding
+        decisive = (cuts.min(axis=2) < _DECISIVE * rounding) & np.isfinite(self._spans)
         return Margins(beyond, levelling, np.where(decisive, _EDGES[cuts.argmin(axis=2)], 0))
 
     def _errors(
@@ -119,10 +121,9 @@ class _Tally:
     ) -> np.ndarray:
         """By side and channel. `clipping` has the error for each bin that the end moves out."""
         own, others = extents(self._seen.ends), extents(self._seen.runners_up)
-        spans = np.where(self._seen.spans > 0, self._seen.spans, np.inf)
-        moved = (widened(others, beyond, levelling) - others) / spans * _BINS_IN_SPAN
+        moved = (widened(others, beyond, levelling) - others) / self._spans * _BINS_IN_SPAN
         bins = np.round(moved).clip(0, _BINS_IN_SPAN).astype(np.intp)
-        widths = (widened(own, beyond, levelling) + own[::-1]) / spans
+        widths = (widened(own, beyond, levelling) + own[::-1]) / self._spans
         return np.take_along_axis(clipping, bins[..., None], 2)[..., 0] + rounding * widths**2
 
 

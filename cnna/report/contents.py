@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cnna.compiler.partition import partition
-from cnna.graph import Tensor
+from cnna.graph import Tensor, Weighted
 from cnna.network import Network
 
 
@@ -18,6 +18,7 @@ class LayerFacts:
     """`on` is where a core that this cnna builds would run it.
 
     `scale` is the largest of `scales`, which has one for each channel. A float layer has None.
+    `bits` are those of its output, and `weight_bits` those of its weights, if it has any.
     """
 
     name: str
@@ -29,6 +30,8 @@ class LayerFacts:
     macs: int
     scales: list[float] | None
     zero_points: list[int] | None
+    bits: int | None
+    weight_bits: int | None
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,10 @@ class Contents:
                 macs=graph.macs(layer),
                 scales=_by_channel(graph.tensors[layer.output], "scales"),
                 zero_points=_by_channel(graph.tensors[layer.output], "zero_points"),
+                bits=_bits(graph.tensors[layer.output]),
+                weight_bits=(
+                    layer.weight_bits or graph.format.bits if isinstance(layer, Weighted) else None
+                ),
             )
             for layer in graph.layers
         ]
@@ -71,6 +78,10 @@ class Contents:
             "labels": net.labels,
             "provenance": net.provenance,
         }
+
+
+def _bits(tensor: Tensor) -> int | None:
+    return tensor.format.bits if tensor.quantization else None
 
 
 def _by_channel(tensor: Tensor, field: str) -> Any:

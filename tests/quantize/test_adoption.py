@@ -56,6 +56,34 @@ def test_a_format_that_cannot_hold_the_model_is_refused():
         cnna.export(m.finish(x), format="q2.2")
 
 
+@pytest.mark.parametrize("maps", [True, False])
+@pytest.mark.parametrize("options", [{}, {"weight_bits": 4}])
+def test_a_float_skip_keeps_its_weight_beside_narrow_weights(maps, options):
+    m = Quantized()
+
+    def conv(x, before, side):
+        return m.integer_conv(m.pair(x, 0.04, 0) if maps else x, before, 8, side, largest=7)
+
+    skip = m.Relu(conv(m.input(3, 8, 8), 3, 3))
+    model = m.finish(conv(m.Relu(m.Add(conv(skip, 8, 1), skip)), 8, 1))
+    (x,) = m.samples()
+    assert agreement(cnna.export(model, x, **options), model, x) > 28
+
+
+def test_onnxruntimes_where_over_integers():
+    m, terms = Quantized(), (0.03, np.array(128, np.uint8))
+    x = m.QuantizeLinear(
+        m.pair(m.integer_conv(m.pair(m.input(3, 8, 8), 0.02, 0), 3, 3), 0.03, 0), *terms
+    )
+    other, mask = (
+        m.rng.integers(256, size=(1, 3, 8, 8), dtype=np.uint8),
+        m.rng.random((1, 3, 8, 8)) > 0.5,
+    )
+    y = m.QLinearWhere(mask, x, *terms, other, *terms, *terms, domain="com.microsoft")
+    model, (samples,) = m.finish(m.DequantizeLinear(y, *terms)), m.samples(1)
+    assert agreement(cnna.export(model), model, samples) > 40
+
+
 def test_the_first_core_gets_no_zero_points():
     _, model, x = one_layer()
     net = cnna.export(model, first_core=True)

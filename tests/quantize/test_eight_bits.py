@@ -188,6 +188,28 @@ def test_pixels_stay_exact_however_they_are_normalised(mean, deviation, levels):
     np.testing.assert_allclose(tensor.real(tensor.stored(x)), x, atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    "levels", [[-0.42, 2.82], [-0.4, 0.6], [-0.3, 0.7, 1.7], [-7, -5], [900, 901]]
+)
+def test_an_input_of_a_few_levels_holds_them_all(levels):
+    m = Model()
+    model = m.finish(m.conv(m.input(3, 32, 32), 3, 4))
+    x = np.float32(m.rng.choice(levels, size=(8, 3, 32, 32)))
+    tensor = cnna.export(model, x, "q2.6").graph.tensors["x0"]
+    assert np.abs(tensor.real(tensor.stored(x)) - x).max() < np.abs(x).max() / 100
+
+
+@pytest.mark.parametrize("size", [0, 1e-30, 1e-38, 1e-42])
+def test_a_filter_that_has_decayed_to_nothing(size):
+    m = Model()
+    weights = m.weights(8, 3, 3, 3) * np.float32([size] + [1] * 7).reshape(8, 1, 1, 1)
+    model = m.finish(m.conv(m.Relu(m.Conv(m.input(3, 12, 12), weights)), 8, 4))
+    samples = m.samples(20)
+    with np.errstate(over="raise", invalid="raise", divide="raise"):
+        net = cnna.export(model, samples, "q2.6")
+    assert worst_db(source_outputs(model, samples), net.predict(samples)) > 33
+
+
 def test_pixels_about_a_half_do_not_all_become_ties():
     m = Model()
     model = m.finish(m.conv(m.input(3, 32, 32), 3, 4))

@@ -26,6 +26,7 @@ NAME = "CNNA"
 _SOURCES = ("KerasModel", "KerasH5", "OnnxModel")
 # Other backends take these, and scripts pass them by habit.
 _OTHER_BACKENDS_OPTIONS = ("part", "board", "clock_period", "clock_uncertainty", "io_type")
+_EXPORT_OPTIONS = ("preprocessing", "labels", "weight_bits", "dense_bits", "first_core")
 
 
 class CnnaBackend(Backend):
@@ -47,11 +48,11 @@ class CnnaBackend(Backend):
         self, calibration: Any = None, format: str = "q2.14", **options: Any
     ) -> dict[str, Any]:
         """The converters pass their extra arguments here. They are those of `cnna.export`."""
-        exports = {key: options.pop(key) for key in ("preprocessing", "labels") if key in options}
+        exports = {key: options.pop(key) for key in _EXPORT_OPTIONS if key in options}
         if unknown := options.keys() - _OTHER_BACKENDS_OPTIONS:
             raise CnnaError(
                 f"the backend {NAME} has no option {min(unknown)!r}. "
-                "Use calibration, format, preprocessing or labels."
+                f"Use calibration, format, {', '.join(_EXPORT_OPTIONS)}."
             )
         return {
             "IOType": options.get("io_type") or "io_stream",

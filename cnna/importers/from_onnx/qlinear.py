@@ -110,6 +110,12 @@ def _unary(node: Node) -> Value:
     return _result(node, y.moveaxis(1, -1) if last else y, 3)
 
 
+@quantized_operator("QLinearWhere")
+def _where(node: Node) -> Value:
+    y = _in_float(node, "Where", node.operands[0], _operand(node, 1), _operand(node, 4))
+    return _result(node, y, 7)
+
+
 @quantized_operator("QLinearConcat")
 def _concat(node: Node) -> Value:
     parts = [_operand(node, place) for place in range(2, len(node.inputs), 3)]

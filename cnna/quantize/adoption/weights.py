@@ -70,7 +70,8 @@ def fitted(graph: Graph, fmt: Format, packed: bool) -> Graph:
 def with_packed_weights(graph: Graph, fmt: Format, first_core: bool) -> Graph | None:
     """For a model whose maps are floats. None unless it has weights narrower than the format.
 
-    A layer that reads joined maps takes their scales into its weights, and so keeps all bits.
+    A layer that reads joined maps takes their scales into its weights, and so keeps all bits. So
+    does one with a residual, which is a whole number of the sum's units.
     """
     if all(layer.weight_steps is None for layer in graph.weighted_layers):
         return None
@@ -81,6 +82,8 @@ def with_packed_weights(graph: Graph, fmt: Format, first_core: bool) -> Graph | 
         mixed = layer.inputs[0] in joined
         if isinstance(layer.scale_rule, Follows) and (mixed or len(layer.inputs) > 1):
             joined.add(layer.output)
+        if isinstance(layer, Conv) and layer.residual_gain is not None:
+            layer = replace(layer, weight_steps=None)
         own = _with_own_bits(layer, fmt) if isinstance(layer, Conv) and not mixed else layer
         narrower |= own is not layer
         layers.append(layer if first_core else own)
@@ -160,13 +163,16 @@ def _balanced(exact: np.ndarray, low: int, high: int) -> np.ndarray:
 
 
 def _precise_residual(layer: Conv, tensors: Signature, fmt: Format) -> Conv:
-    """A residual is a whole number of the sum's units, so those may have to be finer."""
+    """A residual is a whole number of the sum's units, so those may have to be finer.
+
+    The weights keep their values, and take more bits.
+    """
     if layer.residual_gain is None or (steps := layer.weight_steps) is None:
         return layer
     units = steps * tensors.inputs[0].steps[0]
     if (np.abs(layer.residual_gain) * tensors.inputs[1].steps >= _PRECISE * units).all():
         return layer
-    return _finer(layer, layer.weight_range(fmt)[1])
+    return _finer(replace(layer, weight_bits=None), fmt.highest)
 
 
 def _precise_bias(layer: Conv, fmt: Format) -> Conv:
