@@ -80,6 +80,20 @@ class Layer(ABC):
         return False
 
     @property
+    def only_copies(self) -> bool:
+        """Each value that it gives is one of its inputs', or is zero."""
+        return copies(self.scale_rule)
+
+    @property
+    def clamp_ends(self) -> tuple[float, float] | None:
+        """The least and the greatest value that it lets through, if it does no more than clamp."""
+        return None
+
+    def ends_for(self, lows: np.ndarray, highs: np.ndarray) -> tuple[float, float]:
+        """What its output cannot leave, if each input stays within these finite ends."""
+        return -self.scale_rule.bound, self.scale_rule.bound
+
+    @property
     def logits(self) -> Logits | None:
         """How it turns logits into the scores of classes, if it does."""
         return None
@@ -139,6 +153,11 @@ class Weighted(Layer):
     @abstractmethod
     def is_dense(self) -> bool:
         """Whether the model has it as a dense layer."""
+
+    @property
+    @abstractmethod
+    def is_elementwise(self) -> bool:
+        """An add, a scale or an activation, whose gains are no weights of the model."""
 
     @abstractmethod
     def macs(self, output_shape: Shape) -> int:

@@ -15,12 +15,9 @@ import numpy as np
 from cnna.graph import Layer, Weighted, blocks
 from cnna.graph.grid import Grid
 from cnna.graph.pieces import how_many
-from cnna.graph.scaling import copies
 from cnna.importers import operations as ops
 from cnna.importers.builder import Builder, Value
 from cnna.importers.imported import Unsupported
-from cnna.ops import Conv
-from cnna.ops.host import OPS, Host
 
 MOST_BITS = 16
 _OFF_STEP = 0.02  # what float32 may leave of a 16-bit weight that lies on a step
@@ -69,17 +66,6 @@ def too_wide(what: str, bits: float) -> str:
     )
 
 
-def only_copies(layer: Layer) -> bool:
-    """Whether each value that it gives is one of its inputs', or is zero."""
-    if not isinstance(layer, Host):
-        return copies(layer.scale_rule)
-    if layer.op == "resize":
-        return all(layer.constants[key].shape[1] == 1 for key in layer.constants)
-    if layer.op in ("pad", "concat"):
-        return not any(array.any() for array in layer.constants.values())
-    return OPS[layer.op].moves or layer.op in ("split", "maxpool", "reduce_max", "reduce_min")
-
-
 def lies_on(
     grid: Grid, tensor: str, grids: Mapping[str, Grid], producers: Mapping[str, Layer]
 ) -> bool:
@@ -87,7 +73,7 @@ def lies_on(
     if tensor in grids:
         return grid.holds(grids[tensor])
     layer = producers.get(tensor)
-    if layer is None or not only_copies(layer) or (grid.by_channel and not layer.is_maximum):
+    if layer is None or not layer.only_copies or (grid.by_channel and not layer.is_maximum):
         return False
     return all(lies_on(grid, name, grids, producers) for name in layer.inputs)
 
@@ -102,7 +88,7 @@ def keeping_steps(builder: Builder, scales: np.ndarray) -> Iterator[None]:
     before = len(builder.producers)
     yield
     for layer in list(builder.producers.values())[before:]:
-        if isinstance(layer, Conv) and not layer.is_elementwise:
+        if isinstance(layer, Weighted) and not layer.is_elementwise:
             steps = np.abs(scales).ravel().astype(np.float64)
             steps = steps.repeat(len(layer.weights) // len(steps))
             if len(steps) == len(layer.weights) and steps.all() and _lie_on(layer, steps):

@@ -5,7 +5,7 @@ Importing a home registers its operator. docs/operators.md says how to add one.
 
 from cnna.graph.layer import KINDS
 from cnna.ops.average_pool import AveragePool
-from cnna.ops.conv import Conv
+from cnna.ops.conv import Conv, own_weights, thresholds
 from cnna.ops.conv.elementwise import channel_gain
 from cnna.ops.fusion import fuse
 from cnna.ops.gather import Gather
@@ -30,5 +30,7 @@ __all__ = [
     "Upsample",
     "channel_gain",
     "fuse",
+    "own_weights",
     "place",
+    "thresholds",
 ]

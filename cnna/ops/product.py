@@ -42,6 +42,10 @@ class Product(Layer):
             math.inf, least_steps=lambda steps, _, fmt: least_product_steps(steps[0], steps[1], fmt)
         )
 
+    def ends_for(self, lows: np.ndarray, highs: np.ndarray) -> tuple[float, float]:
+        corners = np.outer([lows[0], highs[0]], [lows[1], highs[1]])
+        return float(corners.min()), float(corners.max())
+
     def run_float(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
         with np.errstate(all="ignore"):
             return inputs[0] * inputs[1]

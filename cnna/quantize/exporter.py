@@ -16,6 +16,7 @@ from cnna.importers.imported import Imported, SourceUnavailable
 from cnna.importers.sources import import_model
 from cnna.network import Network, Preprocessing
 from cnna.network.network import check_labels
+from cnna.ops import own_weights
 from cnna.quantize import adoption, losses, outliers, quality
 from cnna.quantize.calibrate import Calibration, calibrate
 from cnna.quantize.inputs import Samples, ample_samples, read_samples, size_hints
@@ -112,7 +113,7 @@ def export(
 
 def _calibrated(graph: Graph, samples: Samples, fmt: Format, first_core: bool) -> Calibration:
     """Weights that are narrow already stay as they are, for which each map needs a single scale."""
-    packed = adoption.with_packed_weights(graph, fmt, first_core)
+    packed = own_weights.with_packed_weights(graph, fmt, first_core)
     return calibrate(packed or graph, samples.arrays, fmt, not packed, first_core=first_core)
 
 

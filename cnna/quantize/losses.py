@@ -43,8 +43,8 @@ def against_own_rounding(
     lost = [report.outputs[n] for n in poor if report.outputs[n].snr_db < least[n]]
     return [
         f"The output {output.name!r} agrees with the quantized model to only {output.snr_db:.1f} "
-        f"dB, and most is lost in {report.worst_layer!r}. Give typical inputs with --calib, and leave "
-        "out any option that asks for fewer bits than q2.14 has."
+        f"dB, and most is lost in {report.worst_layer!r}. Give typical inputs with --calib, and "
+        "leave out any option that asks for fewer bits than q2.14 has."
         for output in lost
     ]
 

@@ -84,6 +84,28 @@ class Conv(Weighted):
         least_steps = self._least_steps if activation.curve else None
         return Absorbs(bound, by_channel, self._sensitivities, least_steps)
 
+    @property
+    def clamp_ends(self) -> tuple[float, float] | None:
+        activation = self.activation
+        if not self.is_elementwise or len(self.inputs) > 1 or activation.curve:
+            return None
+        plain = (self.weights == 1).all() and not self.bias.any() and activation.slope is None
+        return (activation.low, activation.high) if plain else None
+
+    def ends_for(self, lows: np.ndarray, highs: np.ndarray) -> tuple[float, float]:
+        rows = self.weights.reshape(len(self.weights), -1)
+        gains = [np.array([[row[row > 0].sum(), row[row < 0].sum()] for row in rows], np.float64)]
+        if (residual := self.residual_gain) is not None:
+            gains.append(np.stack([np.maximum(residual, 0), np.minimum(residual, 0)], axis=1))
+        ends = self.bias[:, None] + sum(
+            gain @ [[low, high], [high, low]]
+            for gain, low, high in zip(gains, lows, highs, strict=True)
+        )
+        # An activation may turn between the ends.
+        totals = np.linspace(ends[:, 0], ends[:, 1], 257, axis=1)[None, :, None]
+        values = self.activation.apply(totals.astype(np.float32))
+        return float(values.min()), float(values.max())
+
     def sums(self, x: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
             return floats.convolve(x, self.weights, self.window, self.groups)

@@ -98,6 +98,23 @@ class Host(Layer):
         return Real(OPS[self.op].bound)
 
     @property
+    def only_copies(self) -> bool:
+        if self.op == "resize":
+            return all(taps.shape[1] == 1 for taps in self.constants.values())
+        if self.op in ("pad", "concat"):
+            return not any(array.any() for array in self.constants.values())
+        return OPS[self.op].moves or self.op in ("split", "maxpool", "reduce_max", "reduce_min")
+
+    @property
+    def clamp_ends(self) -> tuple[float, float] | None:
+        terms = self.constants
+        if self.op != "activation" or len(self.inputs) > 1 or "slope" in terms:
+            return None
+        plain = np.all(terms.get("gain", 1) == 1) and not np.any(terms.get("bias", 0))
+        ends = self.attributes.get("low", -np.inf), self.attributes.get("high", np.inf)
+        return ends if plain else None
+
+    @property
     def is_permutation(self) -> bool:
         return OPS[self.op].permutes
 

@@ -9,18 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from cnna.errors import CnnaError
-from cnna.graph import Format, Graph, Layer, Rescale, floats
+from cnna.graph import Format, Graph, Layer, Rescale, Weighted, floats
 from cnna.graph.scaling import Absorbs
-from cnna.ops import Conv
-from cnna.quantize.adoption import maps, ranges, thresholds, weights
+from cnna.ops import own_weights, thresholds
+from cnna.quantize.adoption import maps, ranges
 from cnna.quantize.adoption.ranges import input_ranges
 from cnna.quantize.adoption.storage import Storage, has_zero_points, of_grid
-from cnna.quantize.adoption.weights import with_packed_weights
 from cnna.quantize.inputs import Samples
 from cnna.quantize.lowering import fixed_point_tensors, lower, may_be_wide, typed
 from cnna.quantize.quality import agreement, measure
 
-__all__ = ["FULL", "adopt", "input_ranges", "with_packed_weights"]
+__all__ = ["FULL", "adopt", "input_ranges"]
 
 NARROW, FULL = Format(2, 6), Format(2, 14)
 _HARMLESS_DB = 25.0  # about what rounding its maps costs a deep 8-bit network
@@ -38,7 +37,7 @@ class Adoption(NamedTuple):
 
 def adopt(graph: Graph, samples: Samples, asked: Format | None, first_core: bool) -> Adoption:
     """The samples give ranges only to the maps that the model does not round."""
-    weights.check_finite(graph)
+    own_weights.check_finite(graph)
     graph, notes = maps.settled(graph), []
     fmt = asked or _own_format(graph, first_core)
     if misfit := _misfit(graph, fmt, first_core):
@@ -64,7 +63,7 @@ def adopt(graph: Graph, samples: Samples, asked: Format | None, first_core: bool
     chosen, guesses = ranges.for_the_rest(graph, samples, fmt, wide, first_core)
     stored = _above_floors(graph, stored | chosen, fmt)
     types = _types(stored, fmt)
-    fitted = weights.fitted(typed(graph, fmt, *types), fmt, packed=not first_core)
+    fitted = own_weights.fitted(typed(graph, fmt, *types), fmt, packed=not first_core)
     quantized = lower(fitted, fmt, *types)
     layers = tuple(_clamped(layer, stored.get(layer.output)) for layer in quantized.layers)
     quantized = replace(quantized, layers=layers, grids={})
@@ -82,13 +81,10 @@ def _with_thresholds(
     def attempt(widen: bool) -> Graph:
         layers = []
         for asked, real, layer in zip(graph.layers, fitted.layers, quantized.layers, strict=True):
-            if thresholds.applies(real, layer, tensors := quantized.signature(layer)):
-                assert (
-                    isinstance(asked, Conv) and isinstance(real, Conv) and isinstance(layer, Conv)
-                )
-                bits = fmt.bits if widen else weights.packed_bits(layer.weight_bits or fmt.bits)
+            if isinstance(asked, Weighted) and isinstance(layer, Weighted):
+                bits = fmt.bits if widen else own_weights.packed_bits(layer.weight_bits or fmt.bits)
                 bits = min(bits, asked.weight_bits or fmt.bits)
-                layer = thresholds.fitted(real, layer, tensors, bits, pivots)
+                layer = thresholds.fitted(real, layer, quantized.signature(layer), bits, pivots)
             layers.append(layer)
         return replace(quantized, layers=tuple(layers))
 
@@ -105,12 +101,16 @@ def _own_format(graph: Graph, first_core: bool) -> Format:
     asked_bits = max((layer.weight_bits or 0 for layer in graph.weighted_layers), default=0)
     if _misfit(graph, NARROW, first_core) or asked_bits > NARROW.bits or maps.mixes_steps(graph):
         return FULL
-    return NARROW if weights.all_quantized(graph) and maps.unquantized(graph) <= set(wide) else FULL
+    return (
+        NARROW
+        if own_weights.all_quantized(graph) and maps.unquantized(graph) <= set(wide)
+        else FULL
+    )
 
 
 def _agreement_of_weights(graph: Graph, samples: Samples, fmt: Format) -> float:
     """In dB, what is left of the answers with the weights that fit. No map is rounded for this."""
-    if (changed := weights.rounded_again(graph, fmt)) is None:
+    if (changed := own_weights.rounded_again(graph, fmt)) is None:
         return math.inf
     some = samples.some(_COMPARED_SAMPLES).arrays
     pairs = zip(
@@ -136,7 +136,7 @@ def _misfit(graph: Graph, fmt: Format, first_core: bool) -> str | None:
         if name in graph.grids and name not in stored:
             low, high = graph.grids[name].counts
             return f"the map {name!r} runs from {low} to {high} steps"
-    return weights.misfit(graph, fmt)
+    return own_weights.misfit(graph, fmt)
 
 
 def _above_floors(graph: Graph, stored: dict[str, Storage], fmt: Format) -> dict[str, Storage]:

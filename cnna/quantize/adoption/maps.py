@@ -7,17 +7,14 @@ so that few of them cost a pass over their map.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from cnna.graph import Format, Graph, Layer
+from cnna.graph import Format, Graph, Layer, Weighted
 from cnna.graph.grid import Grid
 from cnna.graph.rewriting import with_layers
 from cnna.graph.scaling import Follows
-from cnna.importers.grids import only_copies
-from cnna.ops import Conv, Host
 from cnna.ops.placement.floats import host_form
 from cnna.quantize.adoption.storage import of_grid
 from cnna.quantize.lowering import fixed_point_tensors
@@ -33,9 +30,9 @@ def without_idle_clamps(graph: Graph, fmt: Format, first_core: bool) -> Graph:
     """Converting to a format that a grid fills is a clamp already, so the host needs no other."""
     readers, sources, layers = _readers(graph), dict[str, str](), []
     for layer in graph.layers:
-        grid, source, ends = graph.grids.get(layer.output), layer.inputs[0], _clamp_ends(layer)
+        grid, source, ends = graph.grids.get(layer.output), layer.inputs[0], layer.clamp_ends
         stored = grid and of_grid(grid, fmt, first_core)
-        if grid and stored and ends and isinstance(layer, Host) and readers[source] == 1:
+        if grid and stored and ends and not layer.is_integer and readers[source] == 1:
             same = graph.grids.get(source) is grid and _takes_in(grid, ends)
             if same and stored.fills_format:
                 sources[layer.output] = sources.get(source, source)
@@ -56,7 +53,7 @@ def derived(graph: Graph) -> set[str]:
     """The tensors that have a grid, or that only copy or average those which do."""
     found = set(graph.grids)
     for layer in graph.layers:
-        follows = isinstance(layer.scale_rule, Follows) or only_copies(layer)
+        follows = isinstance(layer.scale_rule, Follows) or layer.only_copies
         if follows and found.issuperset(layer.inputs):
             found.add(layer.output)
     return found
@@ -83,7 +80,7 @@ class _Sources:
 
     def grid(self, tensor: str) -> Grid | None:
         layer = self.producers.get(tensor)
-        if tensor in self.grids or layer is None or not only_copies(layer):
+        if tensor in self.grids or layer is None or not layer.only_copies:
             return self.grids.get(tensor)
         first, *others = map(self.grid, layer.inputs)
         if first and not first.by_channel and all(grid and first.holds(grid) for grid in others):
@@ -94,7 +91,7 @@ class _Sources:
         layer = self.producers.get(tensor)
         if tensor in self.grids:
             return set(self.grids[tensor].steps.tolist())
-        if layer is None or not (layer.is_integer and only_copies(layer)):
+        if layer is None or not (layer.is_integer and layer.only_copies):
             return set()
         return set().union(*map(self.steps, layer.inputs))
 
@@ -105,7 +102,7 @@ def _float_work_on_host(graph: Graph) -> Graph:
     floats = {port.tensor for port in graph.inputs}
     forms: dict[str, Layer] = {}
     for layer in graph.layers:
-        has_curve = isinstance(layer, Conv) and layer.activation.curve
+        has_curve = isinstance(layer, Weighted) and layer.activation.curve
         may_move = layer.is_integer and floats.issuperset(layer.inputs) and not has_curve
         if may_move and (form := host_form(layer, graph, follows_softmax=False)):
             forms[layer.output] = form
@@ -125,7 +122,7 @@ def _clamps_absorbed(graph: Graph) -> Graph:
     layers: dict[str, Layer] = {}
     for layer in graph.layers:
         layers[layer.output] = layer
-        if (ends := _clamp_ends(layer)) is None:
+        if (ends := layer.clamp_ends) is None:
             continue
         source, grid = layer.inputs[0], known.grids.get(layer.output)
         before = known.grid(source)
@@ -155,35 +152,20 @@ def _shared_with_copies(graph: Graph) -> Graph:
         layer = known.producers.get(tensor)
         if readers[tensor] > 1 or tensor in known.grids:
             return False
-        if layer is None or not only_copies(layer):
+        if layer is None or not layer.only_copies:
             return True
         keeps_steps = layer.is_integer and not hasattr(layer, "rescale")
         return tensor not in rounded and (not keeps_steps or may_take_a_grid(layer.inputs[0]))
 
     for layer in reversed(graph.layers):
-        grid, clamps = known.grids.get(layer.output), _clamp_ends(layer) is not None
+        grid, clamps = known.grids.get(layer.output), layer.clamp_ends is not None
         in_place = clamps or layer.is_maximum
-        if grid and (in_place or (only_copies(layer) and not grid.by_channel)):
+        if grid and (in_place or (layer.only_copies and not grid.by_channel)):
             known.grids.update(dict.fromkeys(filter(may_take_a_grid, layer.inputs), grid))
     for layer in graph.layers:
         if not layer.is_integer and (grid := known.grid(layer.output)):
             known.grids[layer.output] = grid
     return replace(graph, grids=known.grids)
-
-
-def _clamp_ends(layer: Layer) -> tuple[float, float] | None:
-    """The least and the greatest value that it lets through, if it does no more than clamp."""
-    if isinstance(layer, Conv) and layer.is_elementwise and not layer.activation.curve:
-        terms = {"gain": layer.weights, "bias": layer.bias, "slope": layer.activation.slope}
-        limits: Mapping[str, float] = layer.activation.limits
-    elif isinstance(layer, Host) and layer.op == "activation":
-        terms, limits = dict(layer.constants), layer.attributes
-    else:
-        return None
-    plain = np.all(terms.get("gain", 1) == 1) and not np.any(terms.get("bias", 0))
-    if len(layer.inputs) > 1 or terms.get("slope") is not None or not plain:
-        return None
-    return limits.get("low", -np.inf), limits.get("high", np.inf)
 
 
 def _takes_in(grid: Grid, ends: tuple[float, float]) -> bool:

@@ -10,8 +10,6 @@ import numpy as np
 from cnna.errors import CnnaError
 from cnna.graph import Format, Graph, Layer
 from cnna.graph.scaling import Follows, copies
-from cnna.importers.grids import only_copies
-from cnna.ops import Conv, Product
 from cnna.quantize.adoption import maps
 from cnna.quantize.adoption.storage import Storage, of_range, with_whole_numbers
 from cnna.quantize.emulation import emulated
@@ -98,29 +96,11 @@ def _within(bound: Range, seen: Range, fmt: Format, is_guess: bool) -> Range:
 def _bound(layer: Layer, inputs: Sequence[Range]) -> Range:
     """What the layer's output cannot leave. Padding makes 0 a value of every input."""
     lows, highs = np.minimum(inputs, 0)[:, 0], np.maximum(inputs, 0)[:, 1]
-    if isinstance(layer.scale_rule, Follows) or only_copies(layer):
+    if isinstance(layer.scale_rule, Follows) or layer.only_copies:
         return float(lows.min()), float(highs.max())
-    if np.isfinite(inputs).all() and isinstance(layer, Conv):
-        return _conv_bound(layer, lows, highs)
-    if np.isfinite(inputs).all() and isinstance(layer, Product):
-        corners = np.outer(inputs[0], inputs[1])
-        return float(corners.min()), float(corners.max())
+    if np.isfinite(inputs).all():
+        return layer.ends_for(lows, highs)
     return -layer.scale_rule.bound, layer.scale_rule.bound
-
-
-def _conv_bound(layer: Conv, lows: np.ndarray, highs: np.ndarray) -> Range:
-    rows = layer.weights.reshape(len(layer.weights), -1)
-    gains = [np.array([[row[row > 0].sum(), row[row < 0].sum()] for row in rows], np.float64)]
-    if (residual := layer.residual_gain) is not None:
-        gains.append(np.stack([np.maximum(residual, 0), np.minimum(residual, 0)], axis=1))
-    ends = layer.bias[:, None] + sum(
-        gain @ [[low, high], [high, low]]
-        for gain, low, high in zip(gains, lows, highs, strict=True)
-    )
-    # An activation may turn between the ends.
-    totals = np.linspace(ends[:, 0], ends[:, 1], 257, axis=1)[None, :, None]
-    values = layer.activation.apply(totals.astype(np.float32))
-    return float(values.min()), float(values.max())
 
 
 def _notes(assumed: Sequence[str], guessed: Sequence[str]) -> list[str]:

@@ -73,6 +73,17 @@ def test_the_test_bench_inputs_calibrate(model, name, tmp_path):
     np.testing.assert_array_equal(cnna.load(tmp_path / "out" / "net.cnna").predict(X), expected)
 
 
+def test_the_options_for_a_core_reach_the_export(tmp_path):
+    model = randomized(
+        keras.Sequential([keras.Input((6,)), layers.Dense(5, "relu"), layers.Dense(3)])
+    )
+    options = {"format": "q2.6", "dense_bits": 4, "first_core": True}
+    convert(model, tmp_path, calibration=samples_for(model)[0], **options).write()
+    graph = cnna.load(tmp_path / "out" / "net.cnna").graph
+    assert [layer.weight_bits for layer in graph.layers] == [4, 4]
+    assert not any(tensor.zero_points.any() for tensor in graph.tensors.values())
+
+
 def test_several_inputs_and_outputs(tmp_path):
     a, b = keras.Input((8, 2)), keras.Input((8, 2))
     x = layers.Add()([layers.Conv1D(2, 3, padding="same")(a), b])

@@ -67,6 +67,7 @@ def test_what_onnxruntime_writes(way):
 def test_that_model_has_every_qlinear_operator():
     model = statically_quantized(*every_operator(), **_OPERATORS)
     wanted = {op for op in QUANTIZED_OPERATORS if op.startswith(("QLinear", "QGemm"))}
+    wanted.remove("QLinearWhere")  # which is the host's, and has a test of its own
     assert wanted <= {node.op_type for node in model.graph.node}
 
 

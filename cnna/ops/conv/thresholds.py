@@ -15,28 +15,26 @@ import numpy as np
 
 from cnna.graph import Layer, Signature
 from cnna.graph.fixed import MAX_SHIFT, MULTIPLIER_BITS
-from cnna.ops import Conv
-from cnna.quantize.adoption.weights import packed_bits
+from cnna.ops.conv.layer import Conv
+from cnna.ops.conv.own_weights import packed_bits
 
 _MOST_LEVELS = 64
 _FACTORS_TRIED, _FARTHEST_PIVOT = 12, 32
 _LARGEST_BIAS = 1 << 28  # leaves the narrowest accumulator room for the sum
 
 
-def applies(real: Layer, layer: Layer, tensors: Signature) -> bool:
-    """`layer` is the `real` one in integers."""
+def fitted(real: Layer, layer: Layer, tensors: Signature, most_bits: int, pivots: bool) -> Layer:
+    """`layer` is the `real` one in integers, and stays as it is unless its map has few levels.
+
+    Its weights take as few bits as make it exact, up to `most_bits`. The zero point may change if
+    the core has them, which `pivots` says.
+    """
     if not (isinstance(real, Conv) and isinstance(layer, Conv)) or real.weight_steps is None:
-        return False
+        return layer
     plain = len(layer.inputs) == 1 and real.activation.slope is None and not real.activation.curve
     alike = len(tensors.inputs[0].steps) == 1 and not np.ptp(tensors.output.zero_points)
-    return plain and alike and 0 < layer.rescale.high - layer.rescale.low < _MOST_LEVELS
-
-
-def fitted(real: Conv, layer: Conv, tensors: Signature, most_bits: int, pivots: bool) -> Conv:
-    """With as few bits in its weights as make it exact, up to `most_bits`.
-
-    The zero point may change if the core has them, which `pivots` says.
-    """
+    if not (plain and alike and 0 < layer.rescale.high - layer.rescale.low < _MOST_LEVELS):
+        return layer
     bits = min(packed_bits(layer.weight_bits or most_bits), most_bits)
     while True:
         found, misses = _search(real, layer, tensors, bits, pivots)

@@ -10,7 +10,7 @@ import numpy as np
 from cnna.errors import CnnaError
 from cnna.graph import Format, Graph, Layer, Signature, Weighted, blocks
 from cnna.graph.scaling import Follows
-from cnna.ops import Conv
+from cnna.ops.conv.layer import Conv
 
 _BLOCK_VALUES = 1 << 18  # weights handled at a time, to stay in the cache
 _STEPS_TRIED = 17
