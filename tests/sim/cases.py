@@ -1,11 +1,14 @@
 """Each bench of sim/benches/, and what it runs on. The quick ones come first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cnna.hardware import rtl
 from cnna.runtime.devices import csim
 from cnna.verify import benches
 from tests.cores import CONFIGS
+
+# Pumped and not paired, with weights that come at once: a cell is written in the tick of its swap.
+_CORES = {**CONFIGS, "4x8-pumped": replace(CONFIGS["4x8-paired"], pairing=0, pumping=1)}
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Core:
         return f"{self.bench.partition('.')[2]}-{self.config}"
 
     def run(self, seed=0, coverage=None):
-        config = CONFIGS[self.config]
+        config = _CORES[self.config]
         design = benches.build(rtl.TOP, rtl.parameters(config), coverage=bool(coverage))
         job = (config, csim.library(config)) if self.bench.startswith("core.") else config
         benches.run(design, self.bench, job, seed=seed, coverage=coverage)
@@ -49,7 +52,7 @@ CASES = [
     Core("registers.handshake"),
     Core("registers.reports"),
     *(Core(f"core.{fault}") for fault in FAULTS),
-    *(Core("core.random_programs", config) for config in ("4x8-paired", "8x24-8bit")),
+    *(Core("core.random_programs", config) for config in ("4x8-paired", "4x8-pumped", "8x24-8bit")),
     Core("core.random_programs", "4x8-second"),
     Core("registers.reports", "4x8-second"),
     *(Core(f"core.{fault}", "4x8-second") for fault in FAULTS),
