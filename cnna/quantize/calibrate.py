@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cnna.graph import Format, Graph, Weighted
+from cnna.graph import Format, Graph
 from cnna.graph.fixed import ZERO_POINT_BITS
 from cnna.quantize.fitting import fit
 from cnna.quantize.intervals import choose_intervals
@@ -29,8 +29,8 @@ class Calibration:
 
     def corrected(self) -> Graph:
         """The graph to round. Where weights have few bits, it is fitted to the samples."""
-        weighted = [layer for layer in self.graph.layers if isinstance(layer, Weighted)]
-        if all((one.weight_bits or self.format.bits) > _FEW_WEIGHT_BITS for one in weighted):
+        bits = (layer.weight_bits or self.format.bits for layer in self.graph.weighted_layers)
+        if all(own > _FEW_WEIGHT_BITS for own in bits):
             return self.graph
         scales = self.scales
         graph = typed(self.graph, self.format, scales.own, scales.zero_points, scales.wide)
