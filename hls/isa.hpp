@@ -9,6 +9,7 @@ namespace cnna {
 constexpr int kInstructionBytes = 64;
 constexpr int kAddressBits = 40;
 constexpr int kMinBlockCycles = 5;
+constexpr int kFurthestWait = 15;
 constexpr int kMagic = 1634627171;
 constexpr int kVersion = 2;
 constexpr int kLimitBits = 16;
@@ -40,6 +41,7 @@ enum class Opcode : uint32_t {
   kStore = 0x3,
   kFence = 0x4,
   kQuery = 0x5,
+  kMark = 0x6,
 };
 
 enum class Capability : uint32_t {
@@ -93,6 +95,8 @@ struct Load {
   uint16_t rows_m1;
   uint16_t planes_m1;
   bool pad_words;
+  bool on_chip;
+  uint8_t after;
   uint64_t source;
   uint32_t row_stride;
   uint32_t plane_stride;
@@ -106,6 +110,8 @@ struct Load {
         uint16_t(bits.get<24, 16>()),
         uint16_t(bits.get<40, 16>()),
         bool(bits.get<56, 1>()),
+        bool(bits.get<57, 1>()),
+        uint8_t(bits.get<58, 4>()),
         uint64_t(bits.get<64, 64>()),
         uint32_t(bits.get<128, 32>()),
         uint32_t(bits.get<160, 32>()),
@@ -147,6 +153,7 @@ struct Compute {
   int8_t pad_value;
   bool pad_words;
   uint8_t weight_bits;
+  uint8_t taps_m1;
 
   static Compute decode(const Packed<kBytes>& bits) {
     HLS_PRAGMA(inline)
@@ -182,6 +189,7 @@ struct Compute {
         int8_t(bits.get_signed<408, 8>()),
         bool(bits.get<416, 1>()),
         uint8_t(bits.get<417, 4>()),
+        uint8_t(bits.get<421, 3>()),
     };
   }
 };
@@ -209,6 +217,10 @@ struct Store {
   uint8_t gate;
   bool load_table;
   bool upper;
+  bool keep;
+  bool on_chip;
+  bool residual_on_chip;
+  uint8_t after;
   uint64_t segments;
 
   static Store decode(const Packed<kBytes>& bits) {
@@ -235,6 +247,10 @@ struct Store {
         uint8_t(bits.get<416, 2>()),
         bool(bits.get<418, 1>()),
         bool(bits.get<419, 1>()),
+        bool(bits.get<420, 1>()),
+        bool(bits.get<421, 1>()),
+        bool(bits.get<422, 1>()),
+        uint8_t(bits.get<423, 4>()),
         uint64_t(bits.get<448, 64>()),
     };
   }
@@ -266,6 +282,36 @@ struct Query {
     return {
         uint8_t(bits.get<0, 8>()),
         uint64_t(bits.get<64, 64>()),
+    };
+  }
+};
+
+struct Mark {
+  static constexpr int kBytes = 64;
+  uint8_t opcode;
+  uint64_t target;
+
+  static Mark decode(const Packed<kBytes>& bits) {
+    HLS_PRAGMA(inline)
+    return {
+        uint8_t(bits.get<0, 8>()),
+        uint64_t(bits.get<64, 64>()),
+    };
+  }
+};
+
+struct Place {
+  static constexpr int kBytes = 8;
+  uint32_t ring;
+  uint32_t words;
+  uint32_t first;
+
+  static Place decode(const Packed<kBytes>& bits) {
+    HLS_PRAGMA(inline)
+    return {
+        uint32_t(bits.get<0, 20>()),
+        uint32_t(bits.get<20, 20>()),
+        uint32_t(bits.get<40, 20>()),
     };
   }
 };
@@ -344,6 +390,8 @@ struct Identity {
   uint32_t pairing;
   uint32_t pumping;
   uint32_t weight_ports_m1;
+  uint32_t fusion;
+  uint32_t depthwise_taps_m1;
 
   Packed<kBytes> encode() const {
     return {{
@@ -360,6 +408,8 @@ struct Identity {
         pairing,
         pumping,
         weight_ports_m1,
+        fusion,
+        depthwise_taps_m1,
     }};
   }
 };

@@ -91,7 +91,7 @@ struct Shape {
         kCapabilities | Gating * uint32_t(Capability::kGating) | uint32_t(Capability::kZeroPoints) |
         uint32_t(Capability::kWideResults) | uint32_t(Capability::kNarrowWeights);
     return {kMagic, kVersion, kAll, WordBits, InLanes, OutLanes, ActivationKib,
-            AccumulatorPixels, AxiBits, BurstBeats, Pairing, Pumping, WeightPorts - 1};
+            AccumulatorPixels, AxiBits, BurstBeats, Pairing, Pumping, WeightPorts - 1, 0, 0};
   }
 };
 

@@ -20,6 +20,8 @@ module cnna_core
     parameter int WeightPorts       = 1,
     parameter int ActivationUram    = 0,
     parameter int Gating            = 1,
+    parameter int Fusion            = 0,
+    parameter int DepthwiseTaps     = 1,
     // As Config.map_port_bits and Config.weight_port_bits have them.
     localparam int MapBits = common_beat(AxiBits, InLanes * WordBits),
     localparam int WeightBits = common_beat(AxiBits, OutLanes * WordBits / WeightPorts)
@@ -165,7 +167,9 @@ module cnna_core
       burst_beats: BurstBeats,
       pairing: Pairing,
       pumping: Pumping,
-      weight_ports_m1: WeightPorts - 1
+      weight_ports_m1: WeightPorts - 1,
+      fusion: Fusion,
+      depthwise_taps_m1: DepthwiseTaps - 1
   };
 
   burst_t program_ar, maps_ar, results_ar, results_aw;

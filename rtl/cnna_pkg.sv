@@ -7,6 +7,7 @@ package cnna_pkg;
   localparam int ReportBits = 512;
   localparam int AddressBits = 40;
   localparam int MinBlockCycles = 5;
+  localparam int FurthestWait = 15;
   localparam int Magic = 1634627171;
   localparam int Version = 2;
   localparam int LimitBits = 16;
@@ -37,7 +38,8 @@ package cnna_pkg;
     OpCompute = 8'h2,
     OpStore = 8'h3,
     OpFence = 8'h4,
-    OpQuery = 8'h5
+    OpQuery = 8'h5,
+    OpMark = 8'h6
   } opcode_e;
 
   typedef enum logic [1:0] {
@@ -73,7 +75,9 @@ package cnna_pkg;
     logic [31:0] plane_stride;
     logic [31:0] row_stride;
     logic [63:0] source;
-    logic [6:0] unused_57;
+    logic [1:0] unused_62;
+    logic [3:0] after;
+    logic on_chip;
     logic pad_words;
     logic [15:0] planes_m1;
     logic [15:0] rows_m1;
@@ -82,6 +86,7 @@ package cnna_pkg;
   } load_t;
 
   typedef struct packed {
+    logic [2:0] taps_m1;
     logic [3:0] weight_bits;
     logic pad_words;
     logic signed [7:0] pad_value;
@@ -118,7 +123,11 @@ package cnna_pkg;
 
   typedef struct packed {
     logic [63:0] segments;
-    logic [27:0] unused_420;
+    logic [20:0] unused_427;
+    logic [3:0] after;
+    logic residual_on_chip;
+    logic on_chip;
+    logic keep;
     logic upper;
     logic load_table;
     logic [1:0] gate;
@@ -157,6 +166,18 @@ package cnna_pkg;
   } query_t;
 
   typedef struct packed {
+    logic [63:0] target;
+    logic [55:0] unused_8;
+    logic [7:0] opcode;
+  } mark_t;
+
+  typedef struct packed {
+    logic [19:0] first;
+    logic [19:0] words;
+    logic [19:0] ring;
+  } place_t;
+
+  typedef struct packed {
     logic centres_residual;
     logic signed [7:0] zero_point;
     logic [2:0] exponent;
@@ -181,6 +202,8 @@ package cnna_pkg;
   } counters_t;
 
   typedef struct packed {
+    logic [31:0] depthwise_taps_m1;
+    logic [31:0] fusion;
     logic [31:0] weight_ports_m1;
     logic [31:0] pumping;
     logic [31:0] pairing;

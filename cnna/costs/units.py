@@ -14,7 +14,7 @@ import numpy as np
 
 from cnna.hardware import depths, isa
 from cnna.hardware.config import Config
-from cnna.hardware.instructions import Command, Compute, Fence, Load, Query, Store
+from cnna.hardware.instructions import Command, Compute, Fence, Load, Mark, Query, Store
 from cnna.integers import ceil_div
 
 # A number, or a NumPy array of them where the formula weighs many tilings at once.
@@ -159,14 +159,17 @@ class UnitCosts:
         """What a command reads from DRAM and writes there."""
         match command:
             case Load():
-                return self.pad_bytes(command) + self.box_bytes(command)
+                return self.pad_bytes(command) + (not command.on_chip) * self.box_bytes(command)
             case Compute():
                 return command.weight_beats * self.weights.beat_bytes
             case Store():
-                boxes = 2 if command.add_residual else 1
+                residual = command.add_residual and not command.residual_on_chip
+                boxes = (not command.on_chip) + residual
                 return self.constant_bytes(command) + boxes * self.box_bytes(command)
             case Fence():
                 return isa.COUNTERS.size if command.log else 0
+            case Mark():
+                return isa.COUNTERS.size
             case Query():
                 return isa.IDENTITY.size
 

@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cnna.errors import CnnaError
+from cnna.hardware import isa
 
 _Count = TypeVar("_Count", int, np.ndarray)
 
-SWITCHES = ("pairing", "pumping", "activation_uram", "gating")
+SWITCHES = ("pairing", "pumping", "activation_uram", "gating", "fusion")
 _CHOICES = {
     "word_bits": (8, 16),
     "in_lanes": (2, 4, 8, 16, 32, 64),
@@ -27,6 +28,7 @@ _WHOLE_RANGES = {
     "out_lanes": (2, 128),
     "activation_kib": (1, 8192),
     "accumulator_pixels": (4, 8192),
+    "depthwise_taps": (1, isa.MOST_TAPS),
 }
 _REAL_RANGES = {
     "clock_mhz": (1.0, 1000.0),
@@ -36,6 +38,7 @@ _REAL_RANGES = {
 _MIN_PORT_BITS = 32
 # Coordinates in a tile wrap at 16 bits, and the upper half of that range means "padding".
 _MAX_SLOT_WORDS = 1 << 15
+_MIN_SLOT_WORDS = 4
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class Config:
     weight_ports: int = 1
     activation_uram: int = 0
     gating: int = 1
+    fusion: int = 0
+    depthwise_taps: int = 1
 
     @classmethod
     def as_built(cls, settings: Mapping[str, Any]) -> Config:
@@ -89,11 +94,13 @@ class Config:
                 f"weight_ports={self.weight_ports} is impossible with out_lanes={self.out_lanes} "
                 f"at {self.word_bits} bits. Use one port, or a multiple of {lanes} lanes."
             )
-        if self.slot_words > _MAX_SLOT_WORDS:
-            most = _MAX_SLOT_WORDS * 2 * self.word_bytes // 1024
+        if not _MIN_SLOT_WORDS <= self.slot_words <= _MAX_SLOT_WORDS:
+            kib_per_word = self._slot_shares * self.word_bytes / 1024
+            least, most = (words * kib_per_word for words in (_MIN_SLOT_WORDS, _MAX_SLOT_WORDS))
             raise CnnaError(
                 f"activation_kib={self.activation_kib} is impossible with in_lanes="
-                f"{self.in_lanes} at {self.word_bits} bits. Use 1 to {most}."
+                f"{self.in_lanes} at {self.word_bits} bits{' and fusion=1' * self.fusion}. "
+                f"Use {math.ceil(least)} to {min(most, _WHOLE_RANGES['activation_kib'][1]):.0f}."
             )
 
     def _check_each(self) -> None:
@@ -138,9 +145,24 @@ class Config:
         return self.in_lanes * self.word_bits // 8
 
     @property
+    def _slot_shares(self) -> int:
+        """`activation_kib` over a slot's size. What the two slots leave is the scratchpad."""
+        return 8 if self.fusion else 2
+
+    @property
     def slot_words(self) -> int:
         """The size of each of the activation buffer's two slots."""
-        return self.activation_kib * 1024 // (2 * self.word_bytes)
+        return self.activation_kib * 1024 // (self._slot_shares * self.word_bytes)
+
+    @property
+    def scratchpad_words(self) -> int:
+        """The room for maps that stay on chip."""
+        return self.activation_kib * 1024 // self.word_bytes - 2 * self.slot_words
+
+    @property
+    def block_taps(self) -> int:
+        """The most taps in a block of lane-wise work. Each takes two rows of the array."""
+        return min(self.depthwise_taps, self.in_lanes // 2)
 
     @property
     def map_port_bits(self) -> int:

@@ -19,6 +19,7 @@ _ALL_RECORDS = (*isa.INSTRUCTIONS.values(), *isa.RECORDS)
 _FOR_BOTH_CORES = {
     "AddressBits": isa.ADDRESS_BITS,
     "MinBlockCycles": isa.MIN_BLOCK_CYCLES,
+    "FurthestWait": isa.FURTHEST_WAIT,
     "Magic": isa.MAGIC,
     "Version": isa.VERSION,
     "LimitBits": isa.RESULT_BITS,

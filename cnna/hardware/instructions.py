@@ -12,6 +12,8 @@ class Load(NamedTuple):
     rows: int = 1
     planes: int = 1
     pad_words: bool = False
+    on_chip: bool = False
+    after: int = 0
     source: Address | None = None
     row_stride: int = 0
     plane_stride: int = 0
@@ -49,6 +51,7 @@ class Compute(NamedTuple):
     pad_value: int = 0
     pad_words: bool = False
     weight_bits: int = 0
+    taps: int = 1
 
 
 class Store(NamedTuple):
@@ -72,6 +75,10 @@ class Store(NamedTuple):
     gate: int = 0
     load_table: bool = False
     upper: bool = False
+    keep: bool = False
+    on_chip: bool = False
+    residual_on_chip: bool = False
+    after: int = 0
     segments: Address | None = None
 
 
@@ -84,7 +91,11 @@ class Query(NamedTuple):
     target: Address | None = None
 
 
-Command = Load | Compute | Store | Fence | Query
+class Mark(NamedTuple):
+    target: Address | None = None
+
+
+Command = Load | Compute | Store | Fence | Query | Mark
 
 OPCODES: dict[type[Command], Opcode] = {
     Load: Opcode.LOAD,
@@ -92,4 +103,5 @@ OPCODES: dict[type[Command], Opcode] = {
     Store: Opcode.STORE,
     Fence: Opcode.FENCE,
     Query: Opcode.QUERY,
+    Mark: Opcode.MARK,
 }

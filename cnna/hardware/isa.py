@@ -22,6 +22,8 @@ VERSION = 2
 MIN_BLOCK_CYCLES = 5
 RESULT_BITS = 16  # what a STORE clamps to, whatever the word size
 NARROW_WEIGHT_BITS = (4, 8)
+MOST_TAPS = 8  # in one block of lane-wise work
+FURTHEST_WAIT = 15  # the most STOREs that an `after` counts back
 
 
 class Opcode(IntEnum):
@@ -32,6 +34,7 @@ class Opcode(IntEnum):
     STORE = 3
     FENCE = 4
     QUERY = 5
+    MARK = 6
 
 
 class Gate(IntEnum):
@@ -144,6 +147,15 @@ def _instruction(opcode: Opcode, meaning: str, *fields: Field) -> Record:
     return Record(opcode.name.lower(), INSTRUCTION_BYTES, meaning, (first, *fields))
 
 
+def _after(box: str) -> Field:
+    return _number(
+        "after",
+        FURTHEST_WAIT.bit_length(),
+        f"unless 0, read {box} only when the STORE is complete that lies this far back among those "
+        "to the same memory; 1 is the latest (needs `fusion`)",
+    )
+
+
 _BOX = (
     _count("columns", "consecutive words in a row"),
     _count("rows", "rows in a plane"),
@@ -156,9 +168,12 @@ _BOX_STRIDES = (
 
 LOAD = _instruction(
     Opcode.LOAD,
-    "Waits for a free activation slot and fills it, from word 0, with a box of words from DRAM.",
+    "Waits for a free activation slot and fills it, from word 0, with a box of words from DRAM "
+    "or from the scratchpad.",
     *_BOX,
     _flag("pad_words", "put a pad word for each plane ahead of the box (needs ZERO_POINTS)"),
+    _flag("on_chip", "`source` is a PLACE in the scratchpad (needs `fusion`)"),
+    _after("the box"),
     _address("source", "the box's first word"),
     *_BOX_STRIDES,
     _address("padding", "the pad words, one after another"),
@@ -176,7 +191,11 @@ COMPUTE = _instruction(
     "A strip is as many columns as one beat of all weight ports has words. A block comes in sweeps "
     "from row 0 down, each over as many strips as a beat holds: one, or two or four if the weights "
     "are narrow. Where fewer are left, a sweep takes the greatest power of two of them. Weights "
-    "fill a beat from its lowest bit, and each sweep starts a new beat.",
+    "fill a beat from its lowest bit, and each sweep starts a new beat.\n\n"
+    "A `diagonal` block has, for each strip of the first `in_lanes` columns, one beat for each of "
+    "its `taps`. Tap t multiplies the pixel that comes t places later in the block, and the "
+    "products add up in the earlier pixel's sum. So the last `taps` - 1 sums of each row are of no "
+    "use, and the block's last ones have no defined value.",
     _flag("clear", "each group's first block overwrites the accumulators"),
     _flag("finish", "afterwards, hand the accumulator slot to STORE"),
     _flag("free", "afterwards, free the activation slot"),
@@ -216,17 +235,26 @@ COMPUTE = _instruction(
         "4 or 8 for narrow weights, and 0 for whole words or with `diagonal` (needs "
         "NARROW_WEIGHTS)",
     ),
+    _count(
+        "taps",
+        "with `diagonal`, and neither `hold` nor `maximum`: weights a lane in each block, at most "
+        "`depthwise_taps` and half of `in_lanes`",
+        (MOST_TAPS - 1).bit_length(),
+    ),
 )
 
 STORE = _instruction(
     Opcode.STORE,
-    "Drains the oldest finished accumulator slot into a box of words in DRAM, and frees the "
-    "slot. Each plane takes the next `in_lanes` lanes of a group, then the next group. Each word "
-    "is the maximum over a pooling window of rescaled sums. A `gate` saturates the rescaled sum to "
+    "Drains the oldest finished accumulator slot into a box of words in DRAM or in the scratchpad, "
+    "and frees the slot. Each plane takes the next `in_lanes` lanes of a group, then the next "
+    "group. Each word is the maximum over a pooling window of rescaled sums. A `gate` saturates "
+    "the rescaled sum to "
     f"{lookup.WIDE_BITS} bits, and applies a gated or a direct lookup to it, or multiplies it by "
     "the residual, as [file-format.md](file-format.md#the-arithmetic) defines. Then the zero point "
     "is added, and the result is clamped. An 8-bit core stores its lower byte, and needs "
-    "WIDE_RESULTS for limits beyond that byte.",
+    "WIDE_RESULTS for limits beyond that byte.\n\n"
+    "A STORE is complete when its last word is in the scratchpad, or when its last burst has its "
+    "response. Those to one memory complete in order.",
     _flag("narrow", "a group holds one plane, as after a `diagonal` COMPUTE"),
     _flag("add_residual", "add the box at `residual`; the pooling window must be 1x1"),
     *_BOX,
@@ -244,12 +272,16 @@ STORE = _instruction(
     _number("gate", 2, "none, gated, direct or product, from 0 (needs the GATING capability)"),
     _flag("load_table", "first replace the table, which is undefined at the start of a run"),
     _flag("upper", "store each result's upper byte, and keep the slot (needs WIDE_RESULTS)"),
+    _flag("keep", "keep the slot for another STORE (needs `fusion`)"),
+    _flag("on_chip", "`target` is a PLACE in the scratchpad (needs `fusion`)"),
+    _flag("residual_on_chip", "with `add_residual`: so is `residual` (needs `fusion`)"),
+    _after("the residual"),
     _address("segments", f"the table's {lookup.SEGMENTS} segment records"),
 )
 
 FENCE = _instruction(
     Opcode.FENCE,
-    "Holds later reads of maps until every earlier store has its write response. Weights and "
+    "Holds later reads of maps until every earlier STORE is complete. Weights and "
     "instructions are fetched past it. The end of a program implies one.",
     _flag("log", "then write a counters record (needs the COUNTERS capability)"),
     _address("target", "where the record goes"),
@@ -261,13 +293,36 @@ QUERY = _instruction(
     _address("target", "where the record goes"),
 )
 
+MARK = _instruction(
+    Opcode.MARK,
+    "Writes a counters record, and holds nothing up. It follows a STORE that freed its slot, and "
+    "the counts are those of the cycle in which the array finished that slot (needs `fusion`).",
+    _address("target", "where the record goes"),
+)
+
 INSTRUCTIONS = {
     Opcode.LOAD: LOAD,
     Opcode.COMPUTE: COMPUTE,
     Opcode.STORE: STORE,
     Opcode.FENCE: FENCE,
     Opcode.QUERY: QUERY,
+    Opcode.MARK: MARK,
 }
+
+PLACE = Record(
+    "place",
+    8,
+    "Stands for an address where a box lies in the scratchpad. Each plane has a ring of words "
+    "there, and the rings follow one another. The word in plane p, row r and column c is number "
+    "`ring` + p x `words` + (`first` + r x s + c) mod `words`, where s is `row_stride` in words. "
+    "A box of several rows must have s <= `words`. The scratchpad is undefined at the start of a "
+    "run.",
+    (
+        _number("ring", 20, "the first word of the first plane's ring"),
+        _number("words", 20, "in each ring"),
+        _number("first", 20, "the box's first word in its ring, below `words`"),
+    ),
+)
 
 CHANNEL = Record(
     "channel",
@@ -310,7 +365,7 @@ TABLE_BYTES = lookup.SEGMENTS * SEGMENT.size
 COUNTERS = Record(
     "counters",
     64,
-    "What a logging FENCE writes. Each counts from the start of the run, and wraps.",
+    "What a MARK or a logging FENCE writes. Each counts from the start of the run, and wraps.",
     (
         _number("cycles", 32, "clock cycles"),
         _number("busy", 32, "cycles in which pixels entered the array"),
@@ -332,17 +387,19 @@ IDENTITY = Record(
         _number("word_bits", 32, "bits in a value"),
         _number("in_lanes", 32, "rows of the array"),
         _number("out_lanes", 32, "columns of the array"),
-        _number("activation_kib", 32, "both activation slots together"),
+        _number("activation_kib", 32, "the activation slots and the scratchpad together"),
         _number("accumulator_pixels", 32, "in each accumulator slot"),
         _number("axi_bits", 32, "the widest port"),
         _number("burst_beats", 32, "the longest burst"),
         _number("pairing", 32, "1 if sums come with the products of their paired weights"),
         _number("pumping", 32, "1 if two pixels enter the array in a cycle"),
         _count("weight_ports", "ports that read weights side by side", 32),
+        _number("fusion", 32, "1 if the scratchpad has three quarters of `activation_kib`"),
+        _count("depthwise_taps", "taps in a block of lane-wise work", 32),
     ),
 )
 CIRCUIT_KEYS = tuple(field.name for field in IDENTITY.fields[3:])
 # QUERY gives `gating` as a capability. No program depends on the last two, so it omits them.
 PARAMETER_KEYS = (*CIRCUIT_KEYS, "gating", "products_per_dsp", "activation_uram")
 
-RECORDS = (CHANNEL, SEGMENT, COUNTERS, IDENTITY)
+RECORDS = (PLACE, CHANNEL, SEGMENT, COUNTERS, IDENTITY)
