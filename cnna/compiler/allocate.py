@@ -1,4 +1,4 @@
-"""Stage 4: a place in a segment for every symbol. Maps that never live together share one."""
+"""Stage 5: a place in DRAM for each symbol there. Maps that never live together share one."""
 
 from __future__ import annotations
 
@@ -23,17 +23,17 @@ class Allocation:
 def allocate(starts: Sequence[TiledStart]) -> Allocation:
     memory = _Memory()
     transfers = (each for start in starts for each in (*start.uploads, *start.downloads))
-    shared_with_host = {transfer.view.address.symbol for transfer in transfers}
+    shared_with_host = {transfer.view.symbol for transfer in transfers}
     for symbol, life in _lives(starts).items():
         if symbol in shared_with_host:
             memory.add_buffer(symbol)
-        else:
+        elif not any(symbol in start.on_chip for start in starts):
             memory.add_scratch(symbol, life)
     for start in starts:
         memory.add_buffer(start.log)
         for job in start.jobs:
             if job.folded:
-                memory.add_buffer(job.folded.address.symbol)
+                memory.add_buffer(job.folded.symbol)
             for one in job.passes:
                 for constant in one.constants:
                     memory.add_constant(constant)
@@ -41,10 +41,10 @@ def allocate(starts: Sequence[TiledStart]) -> Allocation:
 
 
 def _lives(starts: Sequence[TiledStart]) -> dict[Symbol, range]:
-    """For each map, the jobs from the first that touches it to the last."""
+    """For each map, the turns from the first that touches it to the last."""
     lives: dict[Symbol, range] = {}
-    for position, job in enumerate(job for start in starts for job in start.jobs):
-        for symbol in (view.address.symbol for view in job.maps):
+    for position, turn in enumerate(turn for start in starts for turn in start.turns):
+        for symbol in (view.symbol for view in turn.tiled.maps):
             lives[symbol] = range(
                 lives[symbol].start if symbol in lives else position, position + 1
             )

@@ -1,4 +1,4 @@
-"""The row of stages: partition, schedule, tile, allocate, commands, encode."""
+"""The row of stages: partition, schedule, fuse, tile, allocate, commands, encode."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from functools import cached_property
 from cnna.compiler.allocate import Allocation, allocate
 from cnna.compiler.commands import Routine, commands
 from cnna.compiler.encode import encode
+from cnna.compiler.fuse import Fusion, fuse
+from cnna.compiler.maps import Maps
 from cnna.compiler.partition import OnHost, Partition, partition
 from cnna.compiler.program import Fetch, Program, Run, Segment
 from cnna.compiler.schedule import Schedule, schedule
@@ -25,10 +27,13 @@ _MOST_NAMED = 3  # layers in a warning
 class Compilation:
     """Each stage's value is made when it is first read, from those before it.
 
-    With `keep_all`, every tensor that reaches DRAM stays there and is read back.
+    With `keep_all`, every tensor that is stored is read back. The schedule stays as it is, so those
+    that stay on chip are stored in DRAM as well.
 
     With `page_bytes`, the sums of one STORE take at most that many bytes of weights, or those of a
     single group. The core cannot stop in the middle of a sum, so paging needs that.
+
+    Unless it is `fused`, every map goes through DRAM, even on a core with a scratchpad.
     """
 
     graph: Graph
@@ -38,6 +43,7 @@ class Compilation:
     batch: int = 1
     keep_all: bool = False
     page_bytes: int | None = None
+    fused: bool = True
 
     @cached_property
     def partition(self) -> Partition:
@@ -47,11 +53,21 @@ class Compilation:
 
     @cached_property
     def schedule(self) -> Schedule:
-        return schedule(self.graph, self.partition, self.config, self.keep_all)
+        return schedule(self.graph, self.partition, self.config)
+
+    @cached_property
+    def maps(self) -> Maps:
+        return Maps(self.graph, self.schedule, self.config, self.batch)
+
+    @cached_property
+    def fusion(self) -> Fusion:
+        if self.config.fusion and self.fused:
+            return fuse(self.schedule, self.maps, self.page_bytes)
+        return Fusion()
 
     @cached_property
     def tiles(self) -> tuple[TiledStart | OnHost, ...]:
-        return tile(self.graph, self.schedule, self.config, self.batch, self.page_bytes)
+        return tile(self.schedule, self.maps, self.fusion, self.keep_all, self.page_bytes)
 
     @cached_property
     def allocation(self) -> Allocation:
@@ -66,8 +82,10 @@ class Compilation:
 
     @cached_property
     def program(self) -> Program:
-        locate = self.allocation.locations.__getitem__
-        stages = (encode(it, locate) if isinstance(it, Routine) else it for it in self.commands)
+        locate, rings = self.allocation.locations.__getitem__, self.fusion.rings
+        stages = (
+            encode(it, locate, rings) if isinstance(it, Routine) else it for it in self.commands
+        )
         return self.program_of(self.allocation.segments, stages)
 
     def program_of(

@@ -58,12 +58,13 @@ def weight_blocks(weights: np.ndarray, bits: int, config: Config) -> np.ndarray:
     return _by_port(data.reshape(*outer, -1, config.strip_bits // 8), config)
 
 
-def diagonal_blocks(weights: np.ndarray, config: Config) -> np.ndarray:
-    """(channels, rows, columns) to (port, plane, row, column, strip, lane)."""
+def diagonal_blocks(weights: np.ndarray, config: Config, taps: int = 1) -> np.ndarray:
+    """(channels, rows, columns) to (port, plane, row, block, strip, tap, lane)."""
     lanes, strip = config.in_lanes, config.strip_bits // config.word_bits
     cut = _whole_multiples(weights, lanes).reshape(-1, lanes, *weights.shape[1:])
-    blocks = _whole_multiples(cut, 1, strip).astype(value_type(config)).transpose(0, 2, 3, 1)
-    return _by_port(blocks.reshape(*blocks.shape[:3], -1, strip), config)
+    blocks = _whole_multiples(cut, 1, strip).astype(value_type(config))
+    blocks = blocks.reshape(len(cut), -1, strip, weights.shape[1], weights.shape[2] // taps, taps)
+    return _by_port(blocks.transpose(0, 3, 4, 1, 5, 2), config)
 
 
 def _by_port(strips: np.ndarray, config: Config) -> np.ndarray:

@@ -1,23 +1,25 @@
 """Cutting one start of the core into several, between which the host can change the weights.
 
-The core keeps nothing from one start to the next. So a cut lies where no sum is open, and an input
-that stays on chip across it is freed before and loaded again after. So is a table.
+The core keeps nothing from one start to the next. So a cut lies where no sum is open and the
+scratchpad holds no map. An input that stays in its slot across a cut is freed before it and loaded
+again after. So is a table.
 """
 
 from __future__ import annotations
 
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import accumulate, count, pairwise
 
-from cnna.compiler.commands import Routine, logging_fence
+from cnna.compiler.commands import Routine, logging
 from cnna.compiler.program import Step
 from cnna.costs.units import UnitCosts
 from cnna.hardware import isa
-from cnna.hardware.instructions import Command, Compute, Fence, Load, Store
+from cnna.hardware.instructions import Command, Compute, Fence, Load, Mark, Store
+from cnna.hardware.symbols import Symbol
 
-MOST_BYTES_ADDED = 2 * isa.INSTRUCTION_BYTES  # by a cut: a FENCE before it, and a LOAD after
+MOST_BYTES_ADDED = 2 * isa.INSTRUCTION_BYTES  # by a cut: a record before it, and a LOAD after
 
 
 class Cuts:
@@ -28,7 +30,12 @@ class Cuts:
 
     def __init__(self, routine: Routine, costs: UnitCosts) -> None:
         self.routine, self._costs = routine, costs
-        self.beginnings = dict(_beginnings(routine.commands))
+        uncut = {position for life in _lives_on_chip(routine.commands) for position in life}
+        self.beginnings = {
+            position: load
+            for position, load in _beginnings(routine.commands)
+            if position not in uncut
+        }
 
     def cycles(self) -> list[float]:
         """Each command's even share of its layer's estimate."""
@@ -37,7 +44,7 @@ class Cuts:
 
     def piece(self, first: int, stop: int) -> Routine:
         """A routine of these commands. The first has the uploads, and the last the downloads."""
-        routine = self.routine
+        routine, config = self.routine, self._costs.config
         is_first, is_last = first == 0, stop == len(routine.commands)
         commands, steps = list(routine.commands[first:stop]), self._steps(first, stop)
         if load := self.beginnings.get(first):
@@ -46,14 +53,14 @@ class Cuts:
         self._load_first_table(commands, steps)
         if not is_last:
             _free_last_input(commands)
-            if not isinstance(commands[-1], Fence):
-                commands.append(logging_fence(routine.log, 0))
+            if not isinstance(commands[-1], Fence | Mark):
+                commands.append(logging(routine.log, 0, config))
                 steps[-1] = self._longer_by(commands[-1], steps[-1])
         records = count()
         return Routine(
             tuple(
-                logging_fence(routine.log, next(records))
-                if isinstance(command, Fence) and command.log
+                logging(routine.log, next(records), config)
+                if isinstance(command, Fence | Mark)
                 else command
                 for command in commands
             ),
@@ -109,12 +116,32 @@ def _beginnings(commands: tuple[Command, ...]) -> Iterator[tuple[int, Load | Non
             full_slots -= compute.free
             unstored_sums += compute.finish
         else:
-            unstored_sums -= isinstance(command, Store) and not command.upper
+            unstored_sums -= isinstance(command, Store) and not (command.upper or command.keep)
             no_sum_open = compute.finish and not unstored_sums
             # Only the input that the last COMPUTE kept may be on chip: that can be loaded again.
             none_loaded_ahead = full_slots == (0 if compute.free else 1)
-            if no_sum_open and none_loaded_ahead and not isinstance(following, Fence):
+            if no_sum_open and none_loaded_ahead and not isinstance(following, Fence | Mark):
                 yield position, load if full_slots else None
+
+
+def _lives_on_chip(commands: tuple[Command, ...]) -> Iterable[range]:
+    """For each map there, the commands after its first STORE, to the last that needs it."""
+    lives: dict[Symbol, range] = {}
+    source = None  # of the latest LOAD, which a cut would repeat
+    for position, command in enumerate(commands):
+        needed = []
+        if isinstance(command, Load):
+            source = command.source if command.on_chip else None
+        elif isinstance(command, Compute):
+            needed = [source]
+        elif isinstance(command, Store):
+            needed = [command.target] * command.on_chip + [
+                command.residual
+            ] * command.residual_on_chip
+        for symbol, _ in filter(None, needed):
+            first = lives[symbol].start if symbol in lives else position + 1
+            lives[symbol] = range(first, position + 1)
+    return lives.values()
 
 
 def _free_last_input(commands: list[Command]) -> None:

@@ -1,13 +1,14 @@
-"""Stage 6: commands packed into bits, with each symbol at its offset in a segment."""
+"""Stage 7: commands packed into bits, with each symbol in its segment or in its ring."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from cnna.compiler.commands import Routine
 from cnna.compiler.program import CODE_WORD_BITS, Location, Run
+from cnna.compiler.scratchpad import Ring
 from cnna.hardware import isa
 from cnna.hardware.instructions import OPCODES
 from cnna.hardware.symbols import Symbol
@@ -16,15 +17,21 @@ _ADDRESS_FIELDS = {
     opcode: [field.name for field in record.fields if field.kind is isa.Kind.ADDRESS]
     for opcode, record in isa.INSTRUCTIONS.items()
 }
+_ON_CHIP_FLAGS = {"source": "on_chip", "target": "on_chip", "residual": "residual_on_chip"}
 
 
-def encode(routine: Routine, locate: Callable[[Symbol], Location]) -> Run:
+def encode(
+    routine: Routine, locate: Callable[[Symbol], Location], rings: Mapping[Symbol, Ring]
+) -> Run:
     code, address_words, address_segments = bytearray(), [], []
     for command in routine.commands:
         opcode, fields = OPCODES[type(command)], command._asdict()
         record = isa.INSTRUCTIONS[opcode]
         for name in _ADDRESS_FIELDS[opcode]:
-            if address := fields.pop(name):
+            address = fields.pop(name)
+            if address and fields.get(_ON_CHIP_FLAGS.get(name, "")):
+                fields[name] = rings[address.symbol].place(address.offset)
+            elif address:
                 segment, offset = locate(address.symbol)
                 fields[name] = offset + address.offset
                 address_words.append((len(code) * 8 + record.offsets[name]) // CODE_WORD_BITS)

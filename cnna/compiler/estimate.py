@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 
-from cnna.compiler.commands import job_commands
+from cnna.compiler.commands import StartWriter
 from cnna.compiler.compilation import Compilation
-from cnna.costs.timeline import Timeline
+from cnna.costs.timeline import Timeline, Usage
 
 
 @dataclass(frozen=True)
@@ -26,14 +27,18 @@ def estimate_layers(compilation: Compilation) -> dict[str, LayerEstimate]:
     """
     config, found = compilation.config, {}
     for start in compilation.tiled_starts:
-        jobs = [tiled for tiled in start.jobs if tiled.passes]
-        timeline = Timeline(config)
-        for record, tiled in enumerate(jobs):
-            for command in job_commands(tiled, start.log, record, config, timeline.loop):
+        turns = [turn for turn in start.turns if turn.tiled.passes]
+        timeline, writer = Timeline(config), StartWriter(start, config)
+        for turn in turns:
+            for command in writer.commands(turn, timeline.loop):
                 timeline.add(command)
-        for tiled, (cycles, usage) in zip(jobs, timeline.finish(), strict=True):
-            layer, pool = tiled.job.layer, tiled.job.pool
-            found[layer.name] = LayerEstimate(cycles, usage.dram_bytes, usage.bound)
-            if pool:
-                found[pool.layer.name] = LayerEstimate(fused_into=layer.name)
+        by_job = defaultdict(list)
+        for turn, timed in zip(turns, timeline.finish(), strict=True):
+            by_job[turn.tiled.job].append(timed)
+        for job, bands in by_job.items():
+            cycles, usages = zip(*bands, strict=True)
+            usage = Usage.total(usages)
+            found[job.layer.name] = LayerEstimate(sum(cycles), usage.dram_bytes, usage.bound)
+            if job.pool:
+                found[job.pool.layer.name] = LayerEstimate(fused_into=job.layer.name)
     return found

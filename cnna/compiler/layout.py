@@ -45,6 +45,16 @@ class View:
     def sample_pitch(self) -> int:
         return self.rows * self.row_pitch
 
+    @property
+    def symbol(self) -> Symbol:
+        return self.address.symbol
+
+    @property
+    def plane_range(self) -> range:
+        """Among the planes of its symbol."""
+        first = self.address.offset // self.plane_pitch
+        return range(first, first + self.planes)
+
     def at(self, plane: int = 0, row: int = 0, column: int = 0) -> Address:
         return self.address.plus(
             plane * self.plane_pitch + row * self.row_pitch + column * self.word_bytes

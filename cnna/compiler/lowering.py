@@ -26,7 +26,8 @@ Operator = TypeVar("Operator", bound=Layer)
 class Site:
     """Where a layer's maps lie, and what the schedule asks of it beside its own work.
 
-    `target` is the output after `pool`, and with a `fold` the first input is the folded one.
+    `target` is the output after `pool`, and with a `fold` the first input is the folded one. A
+    layer that is `banded` is asked for a few rows of one sample at a time.
     """
 
     config: Config
@@ -35,10 +36,11 @@ class Site:
     target: View
     pool: Pair
     fold: Fold | None
+    banded: bool = False
 
     def for_batch(self, passes: Iterable[Pass]) -> list[Pass]:
         """Passes over one sample, extended to all."""
-        return [for_batch(each, self.target, self.batch) for each in passes]
+        return [for_batch(each, self.target, self.batch, self.banded) for each in passes]
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,10 @@ class Lowering(ABC, Generic[Operator]):
 
     @abstractmethod
     def passes(self, site: Site) -> list[Pass]: ...
+
+    def band_windows(self) -> Sequence[Window | None] | None:
+        """If it can work in bands of rows: its window on each input, or None to read one whole."""
+        return None
 
     def window_before_pool(self) -> Window | None:
         """Its window, if the drain can pool its output."""
@@ -128,6 +134,9 @@ class _Conv(Lowering[Conv]):
             sparse(whole, reads, lambda *planes: (source.some_planes(*planes),), site.config)
         )
 
+    def band_windows(self) -> Sequence[Window]:
+        return self.layer.window, *[Window()] * self._has_residual
+
     def window_before_pool(self) -> Window | None:
         return None if self._has_residual else self.layer.window
 
@@ -157,6 +166,9 @@ class _MaxPool(Lowering[MaxPool]):
             [Pass((source,), site.target, window, None, self._unchanged, maximum=True)]
         )
 
+    def band_windows(self) -> Sequence[Window]:
+        return (self.layer.window,)
+
     def pool_for_drain(self) -> Pair | None:
         """The windows must tile the map exactly, so that every sum is made once."""
         _, rows, columns = self.graph.tensors[self.layer.inputs[0]].shape
@@ -172,6 +184,9 @@ class _AveragePool(Lowering[AveragePool]):
 
     def passes(self, site: Site) -> list[Pass]:
         return site.for_batch(self._rectangles(site.inputs[0], site.target))
+
+    def band_windows(self) -> Sequence[Window]:
+        return (self.layer.window,)
 
     def _rectangles(self, source: View, target: View) -> Iterator[Pass]:
         """One pass for each rectangle of outputs that share a divisor."""
@@ -216,6 +231,9 @@ class _Gather(Lowering[Gather]):
                 site.config,
             )
         )
+
+    def band_windows(self) -> Sequence[Window]:
+        return [Window()] * len(self.layer.inputs)
 
     def copied_channels(self) -> range | None:
         channels, rescale, fmt = self.layer.channels, self.layer.rescale, self.graph.format
@@ -264,6 +282,10 @@ class _Product(Lowering[Product]):
         repeats = tuple((n * gate.sample_pitch, n * target.sample_pitch) for n in range(site.batch))
         window = Window(stride=(int(gate.rows > 1), int(gate.columns > 1)))
         return [replace(one, window=window, repeats=repeats)]
+
+    def band_windows(self) -> Sequence[Window | None]:
+        gate_rows = self.graph.shape(self.layer.inputs[1])[1]
+        return Window(), Window() if gate_rows > 1 else None
 
 
 class _Remap(Lowering[Remap]):

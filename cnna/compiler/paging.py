@@ -95,7 +95,7 @@ class Pager:
         homes = {number: len(kept) + 1 + place for place, number in enumerate(resident)}
         homes[len(sizes)] = len(kept)  # the channel records, which count as a last page
         turns = _Turns(
-            source.allocation.locations,
+            source,
             [*self._pages, self._records],
             homes,
             paged,
@@ -183,7 +183,7 @@ class _Turns:
 
     def __init__(
         self,
-        locations: Mapping[Symbol, Location],
+        source: Compilation,
         pages: Sequence[Segment],
         homes: dict[int, int],
         paged: Sequence[int],
@@ -191,7 +191,7 @@ class _Turns:
     ) -> None:
         self.stages: list[Run | OnHost] = []
         self.fetches: list[Fetch] = []
-        self._locations = locations
+        self._locations, self._rings = source.allocation.locations, source.fusion.rings
         self._in_pages: dict[Symbol, tuple[int, int]] = {
             constant: (number, offset)
             for number, page in enumerate(pages)
@@ -207,12 +207,15 @@ class _Turns:
         for stretch in stretches:
             if stretch.page not in self._homes:
                 if stretch.first > first:
-                    self.stages.append(encode(cuts.piece(first, stretch.first), self._locate))
+                    self._add_run(cuts.piece(first, stretch.first))
                     first = stretch.first
                 self._fetch(stretch.page)
             if self._homes[stretch.page] in self._last_used:
                 self._last_used[self._homes[stretch.page]] = len(self.stages)
-        self.stages.append(encode(cuts.piece(first, len(cuts.routine.commands)), self._locate))
+        self._add_run(cuts.piece(first, len(cuts.routine.commands)))
+
+    def _add_run(self, routine: Routine) -> None:
+        self.stages.append(encode(routine, self._locate, self._rings))
 
     def _locate(self, symbol: Symbol) -> Location:
         if symbol not in self._in_pages:

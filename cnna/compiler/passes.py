@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -10,9 +10,10 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from cnna.compiler.layout import View
-from cnna.costs.formula import Work
+from cnna.costs.formula import OnChip, Work
 from cnna.graph import Pair, Rescale, Window
 from cnna.hardware.config import Config
+from cnna.hardware.symbols import Symbol
 from cnna.integers import ceil_div
 
 
@@ -24,6 +25,9 @@ class Pass:
     for lane-wise work, and None for lane-wise ones. The window's pads may be negative, and those
     at the bottom and right mean nothing. The pass is done once for each of `repeats`, which
     are byte offsets into the sources and into the target and residual.
+
+    With several `taps`, each position of the window is a block that has that many weights, a
+    stride apart, and they lie side by side in the columns of `weights`.
     """
 
     sources: tuple[View, ...]
@@ -35,23 +39,40 @@ class Pass:
     maximum: bool = False
     pool: Pair = (1, 1)
     repeats: tuple[Pair, ...] = ((0, 0),)
+    taps: int = 1
 
     @property
     def lanewise(self) -> bool:
         return self.weights is None or self.weights.ndim == 3
 
+    @property
+    def stacked(self) -> bool:
+        """Whether each result is a plain pool of a row, as in a global pool.
+
+        A tile then has too few pixels to keep the array busy. But all planes have the same weights,
+        so they can pass them as if they were pixels.
+        """
+        rows, columns = self.window.kernel
+        whole_rows = rows == self.target.columns == self.window.stride[0] == 1 < columns
+        return self.weights is None and whole_rows and not self._reads_padding
+
+    @cached_property
+    def _reads_padding(self) -> bool:
+        source, target = self.sources[0], self.target
+        size = (target.rows * self.pool[0], target.columns * self.pool[1] + self.taps - 1)
+        return reads_padding(self.window, (source.rows, source.columns), size)
+
     @cached_property
     def padding(self) -> np.ndarray:
         """The pad word of each plane of the sources, or one value if that serves for all."""
-        source, target = self.sources[0], self.target
-        size = (target.rows * self.pool[0], target.columns * self.pool[1])
-        pads = not self.maximum and reads_padding(self.window, (source.rows, source.columns), size)
+        source, pads = self.sources[0], not self.maximum and self._reads_padding
         if not pads or not source.padding:  # only a 1x1 gather reads several tensors
             return np.array(0)
         words = np.array([word for view in self.sources for word in view.padding])
         return words if np.ptp(words) else np.array(words[0, 0])
 
-    def work(self, weight_bits: int) -> Work:
+    def work(self, weight_bits: int, on_chip: Container[Symbol]) -> Work:
+        """`weight_bits` are those of a pass over the whole array."""
         source, target = self.sources[0], self.target
         return Work(
             (source.rows, source.columns),
@@ -68,9 +89,16 @@ class Pass:
             self.weights is not None,
             self.residual is not None,
             len(self.repeats),
-            weight_bits,
+            0 if self.lanewise else weight_bits,
             self.padding.ndim > 0,
             2 if target.upper_offset else 1,
+            self.taps,
+            self.stacked,
+            OnChip(
+                all(view.symbol in on_chip for view in self.sources),
+                self.residual is not None and self.residual.symbol in on_chip,
+                target.symbol in on_chip,
+            ),
         )
 
 
@@ -81,6 +109,40 @@ def reads_padding(window: Window, source_size: Sequence[int], size: Sequence[int
         or (size[axis] - 1) * window.stride[axis] + window.extent(axis) - window.pads[axis]
         > source_size[axis]
         for axis in (0, 1)
+    )
+
+
+def with_taps(one: Pass, config: Config) -> Pass:
+    """Gives each block of lane-wise work several taps of a kernel row, where that saves time.
+
+    A block's taps meet neighbouring pixels, which lie a stride apart. So with a stride each phase
+    has a block, and without one each block has a stretch of the row. Zeros fill a dilation's gaps.
+    """
+    window, most, stride = one.window, config.block_taps, one.window.stride[1]
+    if one.weights is None or not one.lanewise or not stride:
+        return one
+    extent = window.extent(1)
+    blocks = ceil_div(extent, most) if stride == 1 else min(stride, extent)
+    taps, columns = ceil_div(extent, blocks), one.target.columns * one.pool[1]
+    smallest_tile = one.pool[0] * (one.pool[1] + taps - 1)
+    if (
+        taps > most
+        or blocks * (columns + taps - 1) >= window.kernel[1] * columns
+        or smallest_tile > config.accumulator_pixels // 2
+        or smallest_tile * max(window.stride[0], 1) * stride >= config.slot_words // 2
+    ):
+        return one
+    channels, rows, _ = one.weights.shape
+    weights = np.zeros((channels, rows, blocks * taps), one.weights.dtype)
+    weights[..., : extent : window.dilation[1]] = one.weights
+    if stride > 1:
+        weights = weights.reshape(channels, rows, taps, blocks).swapaxes(2, 3)
+    dilation = (window.dilation[0], taps if stride == 1 else 1)
+    return replace(
+        one,
+        window=replace(window, kernel=(rows, blocks), dilation=dilation),
+        weights=weights.reshape(channels, rows, -1),
+        taps=taps,
     )
 
 
@@ -127,12 +189,15 @@ def equal_runs(values: np.ndarray) -> list[Pair]:
     return [(start, end - start) for start, end in pairwise(starts)]
 
 
-def for_batch(one: Pass, output: View, batch: int) -> Pass:
-    """Extends a pass over one sample to all, as more pixels where that shares the weights."""
+def for_batch(one: Pass, output: View, batch: int, banded: bool) -> Pass:
+    """Extends a pass over one sample to all, as more pixels where that shares the weights.
+
+    One that is `banded` keeps its rows, and has a repeat for each sample.
+    """
     source, window = one.sources[0], one.window
     size = (source.rows, source.columns)
     whole = (one.target.rows, one.target.columns) == (output.rows, output.columns)
-    plain = whole and one.pool == (1, 1) and not any(window.pads[:2])
+    plain = whole and one.pool == (1, 1) and not any(window.pads[:2]) and not banded
     target_size = (output.rows, output.columns)
 
     def reshaped(source_size: Pair, new_size: Pair, kernel: Pair) -> Pass:

@@ -66,7 +66,7 @@ class Transfer:
 
 @dataclass(frozen=True)
 class Step:
-    """A layer's share of a run. One with no instructions is done by another, or by the layout."""
+    """A layer, or one band of it. One with no instructions is done by another, or by the layout."""
 
     layer: str
     instructions: int = 0
@@ -77,7 +77,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Run:
-    """One start of the core. Each step with instructions ends in a logging FENCE."""
+    """One start of the core. Each step with instructions ends in a record of the counters."""
 
     code: np.ndarray  # uint64
     address_words: np.ndarray  # where in `code` the addresses are

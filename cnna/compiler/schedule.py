@@ -25,7 +25,7 @@ class Pool(NamedTuple):
     kernel: Pair
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     """A layer for the core, with the pool that follows it if the drain does that too.
 
@@ -63,7 +63,7 @@ class Start:
 
 @dataclass(frozen=True)
 class Schedule:
-    """The host writes the tensors in `uploaded`, and reads those in `downloaded`."""
+    """The host writes the tensors in `uploaded`, and needs those in `downloaded`."""
 
     order: tuple[Start | OnHost, ...]
     aliases: Aliases
@@ -77,7 +77,7 @@ class Schedule:
         return sum(not all(job.free for job in start.jobs) for start in starts)
 
 
-def schedule(graph: Graph, placed: Partition, config: Config, keep_all: bool = False) -> Schedule:
+def schedule(graph: Graph, placed: Partition, config: Config) -> Schedule:
     aliases = Aliases(config.in_lanes)
     items = list(_jobs(graph, placed, config, aliases))
     order: list[Start | OnHost] = []
@@ -92,7 +92,7 @@ def schedule(graph: Graph, placed: Partition, config: Config, keep_all: bool = F
     read = frozenset(name for job in jobs for name in job.maps_read)
     wanted = {port.tensor for port in graph.outputs}
     wanted.update(name for layer in placed.on_host for name in layer.inputs)
-    return Schedule(tuple(order), aliases, read - made, made if keep_all else made & wanted)
+    return Schedule(tuple(order), aliases, read - made, made & wanted)
 
 
 def _jobs(

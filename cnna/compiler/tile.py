@@ -1,13 +1,13 @@
-"""Stage 3: each job as passes, cut into tiles that fit the core's buffers.
+"""Stage 4: each job's passes, cut into tiles that fit the core's buffers, and the jobs' turns.
 
-Every map and constant gets its symbol here, and no symbol has a place yet.
+Every constant gets its symbol here, and no symbol has a place in DRAM yet.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cache, partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -15,16 +15,16 @@ import numpy as np
 
 from cnna.compiler import constants, tiling
 from cnna.compiler.constants import Constant
-from cnna.compiler.layout import View, new_map, value_type
-from cnna.compiler.lowering import Site
+from cnna.compiler.fuse import Fusion
+from cnna.compiler.layout import View, value_type
+from cnna.compiler.maps import Maps
 from cnna.compiler.partition import OnHost
 from cnna.compiler.passes import Pass
 from cnna.compiler.program import Transfer
 from cnna.compiler.schedule import Job, Schedule, Start
 from cnna.costs.formula import Tiling, Work
 from cnna.costs.units import UnitCosts
-from cnna.errors import CnnaError
-from cnna.graph import Graph
+from cnna.graph import Pair
 from cnna.hardware import isa
 from cnna.hardware.config import Config
 from cnna.hardware.symbols import Symbol
@@ -45,13 +45,12 @@ class Chunk(NamedTuple):
         return len(self.planes), self.kernel_rows, self.kernel_columns
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TiledPass:
     """For each tile, the groups of each of `slots` are summed over `chunks`, and then stored.
 
-    `cycles` are the formula's, and `weights[slot][chunk]` are the blocks of one COMPUTE. If the
-    core does not hold the pass's `table` yet, it `loads_table`. `padding` has the pad words, if the
-    channels' differ.
+    `cycles` are the formula's, and `weights[slot][chunk]` are the blocks of one COMPUTE.
+    `padding` has the pad words, if the channels' differ.
     """
 
     whole: Pass
@@ -63,14 +62,7 @@ class TiledPass:
     weights: list[list[Constant]] = field(repr=False)
     channels: Constant
     table: Constant | None
-    loads_table: bool
     padding: Constant | None
-
-    @property
-    def tiles(self) -> int:
-        target, tiling = self.whole.target, self.tiling
-        down, across = ceil_div(target.rows, tiling.rows), ceil_div(target.columns, tiling.columns)
-        return down * across * len(self.whole.repeats)
 
     @property
     def constants(self) -> list[Constant]:
@@ -79,9 +71,9 @@ class TiledPass:
         return [*weights, self.channels, *filter(None, (self.table, self.padding))]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TiledJob:
-    """`maps` are all that it reads and writes, but for its `folded` input."""
+    """`maps` are all that it reads, but for its `folded` input, and last the one that it writes."""
 
     job: Job
     maps: tuple[View, ...]
@@ -89,97 +81,129 @@ class TiledJob:
     passes: tuple[TiledPass, ...]
 
 
+class Part(NamedTuple):
+    """Some of a pass's `rows` of results, in some of its `repeats`."""
+
+    tiled: TiledPass
+    rows: range
+    repeats: Sequence[Pair]
+
+    @property
+    def tiles(self) -> int:
+        target, size = self.tiled.whole.target, self.tiled.tiling
+        down, across = ceil_div(len(self.rows), size.rows), ceil_div(target.columns, size.columns)
+        return down * across * len(self.repeats)
+
+    @property
+    def cycles(self) -> int:
+        whole = self.tiled.whole
+        share = len(self.rows) * len(self.repeats) / (whole.target.rows * len(whole.repeats))
+        return round(self.tiled.cycles * share)
+
+
+class Turn(NamedTuple):
+    """A job, or in a chain one band of it: these `rows` of its output, for one `sample`."""
+
+    tiled: TiledJob
+    rows: range | None = None
+    sample: int = 0
+
+    def parts(self) -> Iterator[Part]:
+        output = self.tiled.maps[-1]
+        for one in self.tiled.passes:
+            target, repeats = one.whole.target, one.whole.repeats
+            if self.rows is None:
+                yield Part(one, range(target.rows), repeats)
+                continue
+            above = target.address.offset % output.plane_pitch // output.row_pitch
+            first, stop = self.rows.start - above, self.rows.stop - above
+            if rows := range(max(first, 0), min(stop, target.rows)):
+                yield Part(one, rows, repeats[self.sample : self.sample + 1])
+
+
 @dataclass(frozen=True)
 class TiledStart:
-    """`log` has room for a record of the counters after each job."""
+    """The core does its `turns` in order, and `log` has room for a record after each.
+
+    The maps in `on_chip` stay there. Those that the host reads even so are stored twice.
+    """
 
     jobs: tuple[TiledJob, ...]
+    turns: tuple[Turn, ...] = field(repr=False)
+    on_chip: frozenset[Symbol] = field(repr=False)
     uploads: tuple[Transfer, ...]
     downloads: tuple[Transfer, ...]
     log: Symbol
 
 
 def tile(
-    graph: Graph, plan: Schedule, config: Config, batch: int, page_bytes: int | None = None
+    plan: Schedule, maps: Maps, fusion: Fusion, keep_all: bool, page_bytes: int | None
 ) -> tuple[TiledStart | OnHost, ...]:
-    if graph.format.bits > config.word_bits:
-        raise CnnaError(
-            f"the network is in {graph.format}, but the core's words have {config.word_bits} "
-            "bits. Export it in a narrower format, or use a 16-bit core."
-        )
-    tiler = _Tiler(graph, plan, config, batch, page_bytes)
+    tiler = _Tiler(plan, maps, fusion, keep_all, page_bytes)
     return tuple(tiler.start(item) if isinstance(item, Start) else item for item in plan.order)
 
 
-def cut(total: int, size: int) -> list[range]:
-    return [range(first, min(first + size, total)) for first in range(0, total, size)]
+def cut(total: int, size: int, first: int = 0) -> list[range]:
+    return [range(start, min(start + size, total)) for start in range(first, total, size)]
 
 
 class _Tiler:
     def __init__(
-        self, graph: Graph, plan: Schedule, config: Config, batch: int, page_bytes: int | None
+        self, plan: Schedule, maps: Maps, fusion: Fusion, keep_all: bool, page_bytes: int | None
     ) -> None:
-        self._graph, self._plan, self._config = graph, plan, config
-        self._batch, self._page_bytes = batch, page_bytes
+        self._plan, self._maps, self._config = plan, maps, maps.config
+        self._keep_all, self._page_bytes = keep_all, page_bytes
+        self._on_chip = frozenset(fusion.rings)
+        self._chains = {bands.chain.links[-1].job: bands for bands in fusion.chains}
+        self._band_rows = {
+            link.job: link.pace.scale * rows
+            for chain, rows in fusion.chains
+            for link in chain.links
+        }
         self._to_upload = set(plan.uploaded)  # each goes with the first start that reads it
-        self._home = cache(self._new_home)
         self._tables: dict[bytes, Constant] = {}  # layers with one function share one
-        self._held_table: Constant | None = None
 
     def start(self, start: Start) -> TiledStart:
-        self._held_table = None
-        jobs = tuple(map(self._job, start.jobs))
+        jobs = {job: self._job(job) for job in start.jobs}
+        turns = tuple(self._turns(jobs))
         downloads = tuple(
-            Transfer(job.output, self._view(job.output))
-            for job in start.jobs
-            if job.output in self._plan.downloaded
+            Transfer(job.output, self._maps.view(job.output))
+            for job in jobs
+            if self._keep_all or job.output in self._plan.downloaded
         )
-        log = Symbol("log", len(jobs) * isa.COUNTERS.size)
-        return TiledStart(jobs, tuple(self._uploads(jobs)), downloads, log)
+        log = Symbol("log", len(turns) * isa.COUNTERS.size)
+        tiled = tuple(jobs.values())
+        return TiledStart(tiled, turns, self._on_chip, tuple(self._uploads(tiled)), downloads, log)
+
+    def _turns(self, jobs: dict[Job, TiledJob]) -> Iterator[Turn]:
+        for job, tiled in jobs.items():
+            if job in self._chains:
+                chain, rows = self._chains[job]
+                for sample, (each, made) in product(range(self._maps.batch), chain.turns(rows)):
+                    yield Turn(jobs[each], made, sample)
+            elif job not in self._band_rows:
+                yield Turn(tiled)
 
     def _uploads(self, jobs: tuple[TiledJob, ...]) -> Iterator[Transfer]:
         for tiled in jobs:
             for name in tiled.job.maps_read:
                 if name in self._to_upload:
                     self._to_upload.remove(name)
-                    yield Transfer(name, self._view(name))
+                    yield Transfer(name, self._maps.view(name))
             if tiled.folded:
                 yield Transfer(tiled.job.layer.inputs[0], tiled.folded, tiled.job.fold)
 
-    def _new_home(self, name: str) -> View:
-        tensor = self._graph.tensors[name]
-        return new_map(name, tensor.shape, self._config, self._batch, tensor.format.bits)
-
-    def _view(self, name: str) -> View:
-        tensor, lanes = self._graph.tensors[name], self._config.in_lanes
-        home, plane = self._plan.aliases.home(name)
-        view = self._home(home).some_planes(plane, ceil_div(tensor.shape[0], lanes))
-        return view.padded_with(tensor.channel_zero_points, lanes)
-
     def _job(self, job: Job) -> TiledJob:
-        inputs, target = [self._view(name) for name in job.maps_read], self._view(job.output)
-        maps, folded = (*inputs, target), None
-        if job.free:
-            return TiledJob(job, maps, None, ())
-        if job.fold:
-            name = job.layer.inputs[0]
-            shape = job.fold.folded_shape(self._graph.tensors[name].shape[0])
-            bits = self._graph.format.bits
-            folded = new_map(f"{name}.folded", shape, self._config, self._batch, bits)
-            inputs.insert(0, folded)
-        site = Site(self._config, self._batch, inputs, target, job.pool_size, job.fold)
-        passes = job.lowering.passes(site)
+        inputs, folded, target = self._maps.of_job(job)
+        passes = [] if job.free else self._maps.passes(job, job in self._band_rows)
         names = (f"{job.layer.name}.pass{n}" for n in range(len(passes)))
-        tile_pass = partial(self._pass, job.weight_bits)
-        tiled = map(tile_pass, passes, names if len(passes) > 1 else [job.layer.name])
-        return TiledJob(job, maps, folded, tuple(tiled))
+        tiled = map(partial(self._pass, job), passes, names if passes[1:] else [job.layer.name])
+        return TiledJob(job, (*inputs, target), folded, tuple(tiled))
 
-    def _pass(self, weight_bits: int, one: Pass, name: str) -> TiledPass:
+    def _pass(self, job: Job, one: Pass, name: str) -> TiledPass:
         config = self._config
-        work = one.work(config.word_bits if one.lanewise else weight_bits)
-        tiles, cycles = tiling.choose(work, config)
-        if self._page_bytes:
-            tiles = tiling.within_page(tiles, work, config, self._page_bytes)
+        work = one.work(job.weight_bits, self._on_chip)
+        tiles, cycles = self._tiling(work, self._band_rows.get(job))
         slots, chunks = cut(work.groups(config), tiles.groups), _chunks(one, tiles)
         channels = Constant(
             f"{name}.channels",
@@ -188,15 +212,20 @@ class _Tiler:
         )
         weights = _weights(one, work, f"{name}.weights", slots, chunks, config)
         table = self._table(one.rescale.lookup.table, name) if one.rescale.lookup else None
-        loads_table = table not in (None, self._held_table)
-        self._held_table = table or self._held_table
         padding = None
         if work.pad_words:
             words = one.padding.astype(value_type(config))
             padding = Constant(f"{name}.padding", words.nbytes, words.copy)
-        return TiledPass(
-            one, work, tiles, cycles, slots, chunks, weights, channels, table, loads_table, padding
-        )
+        return TiledPass(one, work, tiles, cycles, slots, chunks, weights, channels, table, padding)
+
+    def _tiling(self, work: Work, band_rows: int | None) -> tuple[Tiling[int], int]:
+        """With the cycles of the whole pass. All its bands are cut as a full one is."""
+        rows, columns = work.size
+        band = replace(work, size=(min(band_rows, rows), columns), repeats=1) if band_rows else work
+        tiles, cycles = tiling.choose(band, self._config)
+        if self._page_bytes:
+            tiles = tiling.within_page(tiles, work, self._config, self._page_bytes)
+        return tiles, cycles * rows * work.repeats // (band.size[0] * band.repeats)
 
     def _table(self, knots: np.ndarray, name: str) -> Constant:
         new = Constant(f"{name}.table", isa.TABLE_BYTES, partial(constants.segment_records, knots))
@@ -234,21 +263,22 @@ def _weights(
         groups, chunk = slots[slot], chunks[number]
         taps = len(chunk.kernel_rows) * len(chunk.kernel_columns)
         size = len(groups) * len(chunk.planes) * taps * block_bytes
-        make = partial(_weight_blocks, weights, work.weight_bits, groups, chunk, config)
+        make = partial(_weight_blocks, weights, work, groups, chunk, config)
         return Constant(f"{name}[{slot},{number}]", size, make)
 
     return [[blocks(slot, n) for n in range(len(chunks))] for slot in range(len(slots))]
 
 
 def _weight_blocks(
-    weights: np.ndarray, bits: int, groups: range, chunk: Chunk, config: Config
+    weights: np.ndarray, work: Work, groups: range, chunk: Chunk, config: Config
 ) -> np.ndarray:
-    taps = (_scaled(chunk.kernel_rows, 1), _scaled(chunk.kernel_columns, 1))
-    if weights.ndim == 3:
-        return constants.diagonal_blocks(weights[(_scaled(groups, config.in_lanes), *taps)], config)
+    taps = (_scaled(chunk.kernel_rows, 1), _scaled(chunk.kernel_columns, work.taps))
+    if work.lanewise:
+        part = weights[(_scaled(groups, config.in_lanes), *taps)]
+        return constants.diagonal_blocks(part, config, work.taps)
     inputs = _scaled(chunk.planes, config.in_lanes, chunk.planes_before)
     part = weights[(_scaled(groups, config.out_lanes), inputs, *taps)]
-    return constants.weight_blocks(part, bits, config)
+    return constants.weight_blocks(part, work.weight_bits, config)
 
 
 def _scaled(part: range, factor: int, offset: int = 0) -> slice:

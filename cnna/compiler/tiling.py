@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from cnna.costs import formula
-from cnna.costs.formula import Tiling, Work
+from cnna.costs.formula import Cycles, Tiling, Work
 from cnna.graph import Pair
 from cnna.hardware.config import Config
 from cnna.integers import ceil_div
@@ -30,19 +30,39 @@ def pool_fits(stride: Pair, pool: Pair, config: Config) -> bool:
     )
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def choose(work: Work, config: Config) -> tuple[Tiling[int], int]:
     """The tiling and its estimated cycles."""
-    found = [best for kernel in _kernels(work, config) if (best := _best(work, kernel, config))]
+    found = []
+    for tiles, (steady, ends) in _candidates(work, config):
+        cycles = steady + ends
+        n = cycles.argmin()
+        sizes = (int(size[n]) for size in (tiles.rows, tiles.columns, tiles.groups, tiles.planes))
+        rows, columns, groups, planes = sizes
+        found.append((Tiling(rows, columns, groups, planes, tiles.kernel), round(cycles[n])))
     return min(found, key=lambda best: best[1])
+
+
+@lru_cache(maxsize=1 << 14)
+def cycles_in_bands(work: Work, config: Config, rows: int, bands: int) -> float:
+    """About what the best tiling takes in so many bands of at most so many rows."""
+    return min(
+        np.min(steady + bands * ends, where=tiles.rows <= rows, initial=math.inf)
+        for tiles, (steady, ends) in _candidates(work, config)
+    )
+
+
+@lru_cache(maxsize=256)
+def _candidates(work: Work, config: Config) -> list[tuple[Tiling[np.ndarray], Cycles]]:
+    fitting = (_fitting(work, kernel, config) for kernel in _kernels(work, config))
+    return [(tiles, formula.cycles(work, tiles, config)) for tiles in fitting if tiles]
 
 
 def within_page(tiles: Tiling[int], work: Work, config: Config, page_bytes: int) -> Tiling[int]:
     """With no more groups to a STORE than a page has weights for, but at least one."""
     if work.lanewise:
         return tiles
-    group_bytes = sum(work.source_planes) * math.prod(work.window.kernel) * work.block_bytes(config)
-    return replace(tiles, groups=min(tiles.groups, max(1, page_bytes // group_bytes)))
+    return replace(tiles, groups=min(tiles.groups, max(1, page_bytes // work.group_bytes(config))))
 
 
 def _kernels(work: Work, config: Config) -> Iterator[Pair]:
@@ -70,7 +90,7 @@ def _sizes(total: int, most: int) -> np.ndarray:
     return np.unique(-(-total // parts))
 
 
-def _best(work: Work, kernel: Pair, config: Config) -> tuple[Tiling[int], int] | None:
+def _fitting(work: Work, kernel: Pair, config: Config) -> Tiling[np.ndarray] | None:
     pooled, slot = work.pool[0] * work.pool[1], config.accumulators_for(config.accumulator_pixels)
     pixels = slot // pooled
     rows, columns, groups, planes = np.meshgrid(
@@ -85,7 +105,7 @@ def _best(work: Work, kernel: Pair, config: Config) -> tuple[Tiling[int], int] |
     plane_words += work.pad_words
     block_bytes = work.has_weights * work.block_bytes(config)
     fits = (
-        (config.accumulators_for(rows * columns * pooled) * groups <= slot)
+        (config.accumulators_for(work.summed(0, rows) * work.summed(1, columns)) * groups <= slot)
         & (plane_words * (groups if work.lanewise else planes) <= config.slot_words)
         & (work.span(0, rows, kernel[0]) <= _MAX_SPAN)
         & (work.span(1, columns, kernel[1]) <= _MAX_SPAN)
@@ -96,7 +116,4 @@ def _best(work: Work, kernel: Pair, config: Config) -> tuple[Tiling[int], int] |
     rows, columns, groups, planes = (
         np.broadcast_to(size, fits.shape)[fits] for size in (rows, columns, groups, planes)
     )
-    cycles = formula.cycles(work, Tiling(rows, columns, groups, planes, kernel), config)
-    n = cycles.argmin()
-    best = Tiling(int(rows[n]), int(columns[n]), int(groups[n]), int(planes[n]), kernel)
-    return best, round(cycles[n])
+    return Tiling(rows, columns, groups, planes, kernel)

@@ -48,6 +48,11 @@ class Usage(NamedTuple):
     dram_bytes: int
     busy: dict[str, float]
 
+    @classmethod
+    def total(cls, usages: Sequence[Usage]) -> Usage:
+        busy = {unit: sum(each.busy[unit] for each in usages) for unit in UNITS}
+        return cls(sum(each.dram_bytes for each in usages), busy)
+
     @property
     def bound(self) -> str:
         """The busiest unit. Of several that are about as busy, the first is the one to mend."""

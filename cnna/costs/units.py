@@ -24,6 +24,7 @@ OPEN_BURSTS = 8  # that the DRAM takes on each port, in each direction
 LINE_BYTES = 64  # a burst costs the DRAM all of each such line that it touches
 ROW_CYCLES = 4  # a port's address generator, for each row of a box
 BURST_CYCLES = 3  # to start one
+COPY_CYCLES = 8  # for a LOAD from the scratchpad, beside one for each word
 # The pipelines, with the handshakes around them.
 SUMS_CYCLES = depths.ARRAY_LATENCY + 5  # from a pixel to its stored sum, beside the cascade
 _DRAIN_CYCLES = depths.DRAIN_LATENCY + 7
@@ -87,11 +88,11 @@ class UnitCosts:
         longer: Any = np.maximum if isinstance(rows, np.ndarray) else max
         return longer(-(-rows * columns // self.config.pixels_per_cycle), isa.MIN_BLOCK_CYCLES)
 
-    def block_bytes(self, lanewise: bool, weight_bits: int) -> int:
+    def block_bytes(self, lanewise: bool, weight_bits: int, taps: int = 1) -> int:
         """Of one block of weights, in whole beats. A diagonal's weights are words."""
         config, beat = self.config, self.weights.beat_bytes
         size = config.in_lanes * config.out_lanes * weight_bits // 8
-        return ceil_div(config.word_bytes if lanewise else size, beat) * beat
+        return ceil_div(config.word_bytes if lanewise else size, beat) * beat * taps
 
     def fill_cycles(self, lanewise: bool, weight_bits: int) -> int:
         """The array's, to take one block. It is written row by row, in one sweep after another."""
