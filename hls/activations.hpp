@@ -1,43 +1,53 @@
 // The two ends of the activation buffer: LOAD fills a slot, and COMPUTE's loop nest reads it.
 #pragma once
 
-#include "loops.hpp"
-#include "shape.hpp"
+#include "rings.hpp"
 
 namespace cnna {
 
-// Gathers each LOAD's beats into words, from word 0 of the next free slot. A beat a cycle.
+// Fills the next free slot for each LOAD, from word 0: a beat a cycle from DRAM, or a word a cycle
+// from the scratchpad. A box there is asked for once its wait is over and the slot is free.
 template <class S>
 void fill_activations(Queue<Load>& loads, Stream<typename S::MapBeat>& beats,
-                      Slots<typename S::ActivationSlot>& slots) {
+                      Queue<Box>& ready_boxes, Queue<Box>& copy_boxes,
+                      Stream<typename S::Word>& copies, Slots<typename S::ActivationSlot>& slots) {
   for (Order<Load> order = loads.read(); !order.ends; order = loads.read()) {
     const Load& load = order.work;
+    const bool on_chip = S::kFusion && load.on_chip;
     WriteLock<typename S::ActivationSlot> lock(slots);
     typename S::ActivationSlot& slot = lock;
     Nest<1> parts{{S::kWordBeats - 1}};
     Nest<3> box{{load.columns_m1, load.rows_m1, load.planes_m1}};
     typename S::Word word = {};
     HLS_PRAGMA(array_partition variable=word.lane complete)
-    uint16_t index = 0;
-    for (bool full = false; !full;) {
+    const uint32_t pad_words = load.pad_words ? load.planes_m1 + 1u : 0;
+    uint32_t index = 0;
+    for (bool full = false; on_chip ? index < pad_words : !full;) {
       HLS_PRAGMA(pipeline II=1)
-      const typename S::MapBeat beat = beats.read();
-      const int first = parts.at[0] * S::kMapLanes;
-      for (int l = 0; l < S::kMapLanes; ++l) word.lane[first + l] = beat.lane[l];
+      gather<S>(beats.read(), parts.at[0], word);
       if (parts.step() == 1) {
-        const bool is_pad_word = load.pad_words && index <= load.planes_m1;
-        if (!is_pad_word) full = box.step() == 3;
+        if (index >= pad_words) full = box.step() == 3;
         slot[within<S::kSlotWords>(index++)] = pack(word);
       }
       next_cycle();
     }
+    if (!on_chip) continue;
+    copy_boxes.write(ready_boxes.read());
+    for (bool full = false; !full; full = box.step() == 3) {
+      HLS_PRAGMA(pipeline II=1)
+      slot[within<S::kSlotWords>(index++)] = pack(copies.read());
+      next_cycle();
+    }
   }
+  if (S::kFusion) copy_boxes.write(ready_boxes.read());  // the end
 }
 
-// One COMPUTE, kPixels a cycle. `age` is the number of cycles since a block began: idle ones keep
-// blocks kMinBlockCycles apart, so the array never reads a sum that is still on its way.
+// One COMPUTE, kPixels a cycle. `age` is the number of cycles since a block's first sum: idle ones
+// keep those kMinBlockCycles apart, so the array never reads a sum that is still on its way.
+// With taps, the sums lag behind the pixels. Where they lag by a pixel more than the taps need, a
+// block whose last cycle is full takes a spare one.
 template <class S>
-void scan(const Compute& c, const typename S::ActivationSlot& slot, uint8_t& age,
+void scan(const Compute& c, const typename S::ActivationSlot& slot, int8_t& age,
           Stream<Pixel<S>>& pixels) {
   HLS_PRAGMA(inline)
   enum Level { kColumn, kRow, kKernelColumn, kKernelRow, kPlane, kGroup, kLevels };
@@ -49,25 +59,34 @@ void scan(const Compute& c, const typename S::ActivationSlot& slot, uint8_t& age
   Stride<kLevels> y(c.y, {0, c.stride_y, 0, c.dilation_y, 0, 0});
   Stride<kLevels> plane(0, {0, 0, 0, 0, 1, c.diagonal});
   const auto padding = S::Word::all(c.maximum ? -(1 << (S::kWordBits - 1)) : c.pad_value);
+  const uint8_t later_taps = taps_m1<S>(c), lag = (later_taps + S::kPixels - 1) / S::kPixels;
   uint16_t accumulator = 0, group = 0;
-  bool starts_block = true, first_block = true, first_in_group = true;
+  bool starts_block = true, first_block = true, first_in_group = true, spare = false;
 
-  for (int advanced = kColumn; advanced < kLevels;) {
+  for (int advanced = kColumn; advanced < kLevels || spare;) {
     HLS_PRAGMA(pipeline II=1)
     Pixel<S> pixel = {};
-    pixel.valid = !starts_block || age == kMinBlockCycles;
+    pixel.valid = !starts_block || age + lag >= kMinBlockCycles;
     if (pixel.valid) {
-      pixel.accumulator = accumulator++;
+      if (starts_block) age = int8_t(-lag);
+      pixel.accumulator = uint16_t(accumulator - lag);
+      pixel.taps_m1 = later_taps;
+      pixel.sums = age >= 0;
+      pixel.spare = spare;
       pixel.swaps = starts_block && (first_block || !c.hold);
       pixel.clear = c.clear && first_in_group;
       pixel.maximum = c.maximum;
-      if (starts_block) age = 0;
 
-      advanced = kColumn;
+      bool full = true;
+      if (!spare) {
+        ++accumulator;
+        advanced = kColumn;
+      }
       for (int p = 0; p < S::kPixels; ++p) {
         HLS_PRAGMA(unroll)
         pixel.words[p] = padding;
-        if (advanced > kRow) continue;  // the block has ended, and this pixel is spare
+        full = advanced <= kRow;
+        if (!full) continue;  // the block has ended
         const bool inside = x.value() < c.width && y.value() < c.height;
         if (inside || c.pad_words) {
           const uint16_t place = inside ? index.value() : plane.value();
@@ -79,8 +98,9 @@ void scan(const Compute& c, const typename S::ActivationSlot& slot, uint8_t& age
         y.step(advanced);
         plane.step(advanced);
       }
-      pixel.finishes_slot = c.finish && advanced == kLevels;
-      starts_block = advanced > kRow;
+      spare = advanced > kRow && full && later_taps % S::kPixels != 0;
+      starts_block = advanced > kRow && !spare;
+      pixel.finishes_slot = c.finish && starts_block && advanced == kLevels;
       if (starts_block) {
         first_block = false;
         first_in_group = advanced == kGroup;
@@ -98,7 +118,8 @@ void scan(const Compute& c, const typename S::ActivationSlot& slot, uint8_t& age
 template <class S>
 void scan_windows(Queue<Compute>& computes, Slots<typename S::ActivationSlot>& slots,
                   Stream<Pixel<S>>& pixels) {
-  uint8_t taken = 0, age = 0;
+  uint8_t taken = 0;
+  int8_t age = 0;
   bool open = false;  // the array holds an accumulator slot
   Order<Compute> order = computes.read();
   while (!order.ends) {

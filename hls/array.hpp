@@ -21,6 +21,7 @@ typename S::Value weight_at(const typename S::WeightBeat (&beat)[S::kWeightPorts
 // Builds blocks of weights as rtl/cnna_weight_loader.sv does, a row of one sweep a cycle, and hands
 // each over whole. A piece is one row of a strip of columns. A diagonal block has one beat for each
 // strip of the first kInLanes columns, which goes to every row with all but that row's lane zeroed.
+// With taps it has one for each of them, and row 2t keeps the whole of tap t's.
 template <class S>
 void load_weights(Queue<Blocks>& orders,
                   Stream<typename S::WeightBeat> (&beats)[S::kWeightPorts],
@@ -32,7 +33,7 @@ void load_weights(Queue<Blocks>& orders,
 
   for (Order<Blocks> order = orders.read(); !order.ends; order = orders.read()) {
     const bool diagonal = order.work.diagonal;
-    const int bits = order.work.weight_bits;
+    const int bits = order.work.weight_bits, later_taps = S::kTaps > 1 ? order.work.taps_m1 : 0;
     const int log_pieces = bits & 4 ? S::kWordBits / 8 : bits & 8 ? S::kWordBits / 16 : 0;
     const int pieces = 1 << log_pieces, strips = diagonal ? kDiagonalStrips : kStrips;
     typename S::WeightBeat beat[S::kWeightPorts] = {};
@@ -51,13 +52,13 @@ void load_weights(Queue<Blocks>& orders,
         const int count = fitting < pieces ? fitting : pieces, first = strip * kLanes;
         for (int l = 0; l < S::kWordBits / 4 * kLanes; ++l) {
           if (l >= count * kLanes) continue;
-          const bool keeps = !diagonal || first + l == row;
+          const bool keeps = !diagonal || later_taps != 0 || first + l == row;
           block[row].lane[first + l] =
               keeps ? weight_at<S>(beat, piece * kLanes + l, log_pieces) : typename S::Value(0);
         }
         row = (row + 1) % S::kInLanes;
         piece = row == 0 ? 0 : (piece + count) & (pieces - 1);
-        has_beat = diagonal ? row != 0 : piece != 0;
+        has_beat = diagonal ? row % 2 != 0 || row > 2 * later_taps : piece != 0;
         if (!has_beat) --left;
         if (row == 0) strip += count;
         whole = strip == strips;
@@ -138,6 +139,38 @@ typename S::Sums multiply_paired(const typename S::Word& word,
   return sums;
 }
 
+// The latest pixels, oldest first: those whose sums are due, and the later ones that they need.
+template <class S>
+struct Window {
+  static constexpr int kWords = ((S::kTaps + S::kPixels - 2) / S::kPixels + 1) * S::kPixels;
+  typename S::Word words[kWords];
+
+  void shift_in(const Pixel<S>& pixel) {
+    HLS_PRAGMA(inline)
+    constexpr int kOld = kWords - S::kPixels;
+    for (int k = 0; k < kOld; ++k) words[k] = words[k + S::kPixels];
+    for (int p = 0; p < S::kPixels; ++p) words[kOld + p] = pixel.words[p];
+  }
+
+  // The sums of the due pixel `p`. These are multipliers of their own, kTaps for each lane.
+  typename S::Sums filter(int p, int taps_m1,
+                          const typename S::WeightRow (&weights)[S::kInLanes]) const {
+    HLS_PRAGMA(inline)
+    const int first = kWords - ((taps_m1 + S::kPixels - 1) / S::kPixels + 1) * S::kPixels + p;
+    auto sums = S::Sums::all(0);
+    for (int t = 0; t < S::kTaps; ++t) {
+      HLS_PRAGMA(unroll)
+      if (t > taps_m1) continue;
+      for (int l = 0; l < S::kInLanes; ++l) {
+        HLS_PRAGMA(unroll)
+        const Int<2 * S::kWordBits> product = words[first + t].lane[l] * weights[2 * t].lane[l];
+        sums.lane[l] += typename S::Sum(product);
+      }
+    }
+    return sums;
+  }
+};
+
 // Into the totals of the cycle's pixel `p`.
 template <class S>
 void accumulate(const Pixel<S>& pixel, int p, const typename S::Sums& sums,
@@ -160,12 +193,15 @@ void accumulate(const Pixel<S>& pixel, int p, const typename S::Sums& sums,
   }
 }
 
-// One pipelined loop fills a whole slot, kPixels a cycle, across blocks and instructions.
+// One pipelined loop fills a whole slot, kPixels a cycle, across blocks and instructions. The
+// counters at each slot's end go along with it, for a MARK.
 template <class S>
 void run_array(Stream<Pixel<S>>& pixels, Stream<typename S::WeightRow> (&shadow)[S::kInLanes],
-               Slots<typename S::AccumulatorSlot>& slots) {
+               Slots<typename S::AccumulatorSlot>& slots, Stream<Counters>& snapshots) {
   typename S::WeightRow weights[S::kInLanes] = {};
   HLS_PRAGMA(array_partition variable=weights complete dim=0)
+  Window<S> window = {};
+  HLS_PRAGMA(array_partition variable=window.words complete dim=0)
 
   while (!pixels.read().ends) {
     spent_on(&Counters::wait_activations);
@@ -181,13 +217,16 @@ void run_array(Stream<Pixel<S>>& pixels, Stream<typename S::WeightRow> (&shadow)
         for (int i = 0; i < S::kInLanes; ++i) weights[i] = shadow[i].read();
         spent_on(&Counters::wait_weights);
       }
-      if (pixel.valid) {
+      const bool filters = S::kTaps > 1 && pixel.taps_m1 != 0;
+      if (filters) window.shift_in(pixel);
+      if (pixel.sums) {
         const unsigned index = within<S::kAccumulatorWords>(pixel.accumulator);
         auto totals = unpack<typename S::Totals>(slot[index]);
         for (int p = 0; p < S::kPixels; ++p) {
           HLS_PRAGMA(unroll)
           const typename S::Word& word = pixel.words[p];
-          const auto sums = S::kPairing               ? multiply_paired<S>(word, weights)
+          const auto sums = filters                   ? window.filter(p, pixel.taps_m1, weights)
+                            : S::kPairing             ? multiply_paired<S>(word, weights)
                             : S::kProductsPerDsp == 2 ? multiply_packed<S>(word, weights)
                                                       : multiply<S>(word, weights);
           accumulate<S>(pixel, p, sums, totals);
@@ -196,8 +235,9 @@ void run_array(Stream<Pixel<S>>& pixels, Stream<typename S::WeightRow> (&shadow)
       }
       finished = pixel.finishes_slot;
       next_cycle();
-      spent_on(pixel.valid ? &Counters::busy : &Counters::wait_weights);
+      spent_on(pixel.valid && !pixel.spare ? &Counters::busy : &Counters::wait_weights);
     }
+    if (S::kFusion && S::kCounts) snapshots.write(counters());
   }
 }
 

@@ -12,8 +12,10 @@
 
 namespace cnna {
 
+constexpr int kScratchpadLatency = 4;
+
 // Runs a program, as one dataflow region. Every channel has one writer and one reader, and all
-// lead forwards but the two that tell of a passed fence.
+// lead forwards but those that tell of a passed fence or a complete STORE, and the scratchpad's.
 template <class S>
 void core(uint64_t program, uint32_t length, uint32_t& status,
           ReadPort<typename S::ProgramBeat> program_port,
@@ -25,7 +27,7 @@ void core(uint64_t program, uint32_t length, uint32_t& status,
   CNNA_STREAM(typename S::ProgramBeat, instructions, S::kProgramDepth, kQueueLatency + 1);
   CNNA_STREAMS(Order<Box>, weight_boxes, S::kWeightPorts, S::kQueueDepth, kQueueLatency);
   CNNA_STREAM(Order<Blocks>, blocks, S::kQueueDepth, kQueueLatency);
-  CNNA_STREAM(Order<Box>, map_boxes, S::kQueueDepth, kQueueLatency);
+  CNNA_STREAM(Order<Read>, map_boxes, S::kQueueDepth, kQueueLatency);
   CNNA_STREAM(Order<Load>, loads, S::kQueueDepth, kQueueLatency);
   CNNA_STREAM(Order<Compute>, computes, S::kQueueDepth, kQueueLatency);
   CNNA_STREAM(Order<Store>, operand_orders, S::kQueueDepth, kQueueLatency);
@@ -40,28 +42,58 @@ void core(uint64_t program, uint32_t length, uint32_t& status,
   CNNA_SLOTS(typename S::ActivationSlot, activations, 1);
   CNNA_STREAM(Pixel<S>, pixels, S::kPixelDepth, 1);
   CNNA_SLOTS(typename S::AccumulatorSlot, accumulators, kArrayLatency + S::kCascadeLatency);
-  CNNA_STREAM(Order<Box>, operand_boxes, 2, 1);
+  CNNA_STREAM(Order<Read>, operand_boxes, 2, 1);
   CNNA_STREAM(typename S::MapBeat, operands, S::kMapDepth, kReadLatency);
-  CNNA_STREAM(typename S::MapBeat, results, S::kMapDepth,
-              kDrainLatency + S::kGating * kGatingLatency);
+  CNNA_STREAM(typename S::MapBeat, results, S::kMapDepth, S::kResultLatency);
+
+  // These carry nothing on a core without fusion.
+  CNNA_STREAM(Order<Access>, load_accesses, S::kAccessDepth, kQueueLatency);
+  CNNA_STREAM(Order<Access>, operand_accesses, S::kAccessDepth, kQueueLatency);
+  CNNA_STREAM(bool, written_for_loads, S::kCompleteDepth, 1);
+  CNNA_STREAM(bool, written_for_operands, S::kCompleteDepth, 1);
+  CNNA_STREAM(bool, kept_for_loads, S::kCompleteDepth, 1);
+  CNNA_STREAM(bool, kept_for_operands, S::kCompleteDepth, 1);
+  CNNA_STREAM(bool, kept_for_writer, S::kCompleteDepth, 1);
+  CNNA_STREAM(bool, load_goes, S::kAccessDepth, 1);
+  CNNA_STREAM(bool, operand_goes, S::kAccessDepth, 1);
+  CNNA_STREAM(Order<Box>, ready_boxes, S::kQueueDepth, 1);
+  CNNA_STREAM(Order<Box>, copy_boxes, 2, 1);
+  CNNA_STREAM(typename S::Word, copies, S::kPixelDepth, kScratchpadLatency);
+  CNNA_STREAM(Order<Box>, residual_boxes, S::kQueueDepth, 1);
+  CNNA_STREAM(typename S::Word, residuals, S::kResidualDepth, kScratchpadLatency);
+  CNNA_STREAM(Order<Box>, kept_boxes, S::kAccessDepth, kQueueLatency);
+  CNNA_STREAM(typename S::MapBeat, kept, 2 * S::kPixelDepth, S::kResultLatency);
+  CNNA_STREAM(Counters, snapshots, 4, 1);
 
   CNNA_PROCESS(read_program<S>(program_port, program, length, instructions));
   CNNA_PROCESS(dispatch<S>(instructions, length, weight_boxes, blocks, map_boxes, loads, computes,
-                           operand_orders, drains, outputs, status));
+                           operand_orders, drains, outputs, kept_boxes, load_accesses,
+                           operand_accesses, status));
+  if (S::kFusion) {
+    CNNA_PROCESS(follow_stores(load_accesses, written_for_loads, kept_for_loads, load_goes));
+    CNNA_PROCESS(
+        follow_stores(operand_accesses, written_for_operands, kept_for_operands, operand_goes));
+  }
   CNNA_PROCESS(read_weights<S>(weights_port, weight_boxes[0], weights[0]));
   if (S::kWeightPorts == 2) {
     constexpr int kLast = S::kWeightPorts - 1;
     CNNA_PROCESS(read_weights<S>(weights2_port, weight_boxes[kLast], weights[kLast]));
   }
   CNNA_PROCESS(load_weights<S>(blocks, weights, shadow));
-  CNNA_PROCESS(read_maps<S>(maps_port, map_boxes, loads_pass, maps));
-  CNNA_PROCESS(fill_activations<S>(loads, maps, activations));
+  CNNA_PROCESS(read_maps<S>(maps_port, map_boxes, loads_pass, load_goes, maps, ready_boxes));
+  CNNA_PROCESS(fill_activations<S>(loads, maps, ready_boxes, copy_boxes, copies, activations));
   CNNA_PROCESS(scan_windows<S>(computes, activations, pixels));
-  CNNA_PROCESS(run_array<S>(pixels, shadow, accumulators));
+  CNNA_PROCESS(run_array<S>(pixels, shadow, accumulators, snapshots));
   CNNA_PROCESS(list_operands<S>(operand_orders, operand_boxes));
-  CNNA_PROCESS(read_maps<S>(operands_port, operand_boxes, operands_pass, operands));
-  CNNA_PROCESS(drain<S>(drains, accumulators, operands, results));
-  CNNA_PROCESS(write_results<S>(results_port, outputs, results, loads_pass, operands_pass));
+  CNNA_PROCESS(read_maps<S>(operands_port, operand_boxes, operands_pass, operand_goes, operands,
+                            residual_boxes));
+  CNNA_PROCESS(drain<S>(drains, accumulators, snapshots, operands, residuals, results, kept));
+  if (S::kFusion) {
+    CNNA_PROCESS(run_scratchpad<S>(kept_boxes, kept, kept_for_loads, kept_for_operands,
+                                   kept_for_writer, residual_boxes, residuals, copy_boxes, copies));
+  }
+  CNNA_PROCESS(write_results<S>(results_port, outputs, results, kept_for_writer, loads_pass,
+                                operands_pass, written_for_loads, written_for_operands));
   CNNA_JOIN();
 }
 

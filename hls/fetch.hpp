@@ -2,11 +2,13 @@
 #pragma once
 
 #include "movers.hpp"
+#include "waits.hpp"
 
 namespace cnna {
 
 // Follows the slots through the program as a serial execution would. Nothing can abort this core,
 // so an instruction that would wait for a slot for ever is refused.
+template <class S>
 class Ledger {
  public:
   uint8_t loaded = 0, opened = 0;  // activation and accumulator slots so far; they wrap
@@ -29,8 +31,11 @@ class Ledger {
         return true;
       case Opcode::kStore:
         if (finished_ == 0) return false;
-        finished_ -= !Store::decode(instruction).upper;
+        freed_ = !keeps_slot<S>(Store::decode(instruction));
+        finished_ -= freed_;
         return true;
+      case Opcode::kMark:
+        return S::kFusion && freed_;
       case Opcode::kFence:
       case Opcode::kQuery:
         return true;
@@ -41,6 +46,7 @@ class Ledger {
  private:
   uint8_t full_ = 0, finished_ = 0;
   bool open_ = false;
+  bool freed_ = false;  // by the latest STORE
 };
 
 template <class S>
@@ -67,10 +73,11 @@ Instruction assemble(Stream<typename S::ProgramBeat>& beats) {
 template <class S>
 void dispatch(Stream<typename S::ProgramBeat>& beats, uint32_t length,
               Queue<Box> (&weight_boxes)[S::kWeightPorts], Queue<Blocks>& blocks,
-              Queue<Box>& map_boxes, Queue<Load>& loads, Queue<Compute>& computes,
+              Queue<Read>& map_boxes, Queue<Load>& loads, Queue<Compute>& computes,
               Queue<Store>& operands, Queue<Store>& drains, Queue<Output>& outputs,
-              uint32_t& status) {
-  Ledger ledger;
+              Queue<Box>& kept_boxes, Queue<Access>& load_accesses,
+              Queue<Access>& operand_accesses, uint32_t& status) {
+  Ledger<S> ledger;
   bool refused = false;
   for (uint32_t k = 0; k < length; ++k) {
     const Instruction instruction = assemble<S>(beats);
@@ -83,8 +90,10 @@ void dispatch(Stream<typename S::ProgramBeat>& beats, uint32_t length,
     if (opcode == Opcode::kLoad) {
       const Load load = Load::decode(instruction);
       const Box padding = row(load.padding, (load.planes_m1 + 1u) * uint64_t{S::kWordBeats});
-      if (load.pad_words) map_boxes.write(Order<Box>::of(padding));
-      map_boxes.write(Order<Box>::of(box_of<S>(load.source, load)));
+      const bool on_chip = S::kFusion && load.on_chip, waits = S::kFusion && load.after != 0;
+      if (load.pad_words) map_boxes.write(Read::of(padding));
+      map_boxes.write(Order<Read>::of({box_of<S>(load.source, load), on_chip, waits}));
+      if (waits) load_accesses.write(Order<Access>::of({on_chip, load.after}));
       loads.write(Order<Load>::of(load));
     } else if (opcode == Opcode::kCompute) {
       const Compute compute = Compute::decode(instruction);
@@ -94,20 +103,38 @@ void dispatch(Stream<typename S::ProgramBeat>& beats, uint32_t length,
         const uint64_t address = compute.weights + port * share * (S::kWeightBits / 8);
         weight_boxes[port].write(Order<Box>::of(row(address, share)));
       }
-      blocks.write(
-          Order<Blocks>::of({compute.weight_beats_m1, compute.weight_bits, compute.diagonal}));
+      blocks.write(Order<Blocks>::of(
+          {compute.weight_beats_m1, compute.weight_bits, compute.diagonal, taps_m1<S>(compute)}));
       computes.write(Order<Compute>::of(compute));
     } else if (opcode == Opcode::kStore) {
       const Store store = Store::decode(instruction);
       operands.write(Order<Store>::of(store));
       drains.write(Order<Store>::of(store));
-      outputs.write(Order<Output>::of({box_of<S>(store.target, store), false, false}));
+      const Box box = box_of<S>(store.target, store);
+      const bool on_chip = S::kFusion && store.on_chip;
+      outputs.write(Order<Output>::of({box, on_chip ? Output::kOnChip : Output::kResults}));
+      if (on_chip) kept_boxes.write(Order<Box>::of(box));
+      if (S::kFusion) {
+        if (store.add_residual && store.after != 0) {
+          operand_accesses.write(Order<Access>::of({store.residual_on_chip, store.after}));
+        }
+        load_accesses.write(Access::store(on_chip));
+        operand_accesses.write(Access::store(on_chip));
+      }
+    } else if (opcode == Opcode::kMark) {
+      if (S::kCounts) {
+        const Box box = row(Mark::decode(instruction).target, Counters::kBytes * 8 / S::kMapBits);
+        drains.write(Order<Store>::fence_with({}));
+        outputs.write(Order<Output>::of({box, Output::kMark}));
+      }
     } else {
       const bool queries = opcode == Opcode::kQuery;
       const uint64_t target = queries ? Query::decode(instruction).target : fence.target;
-      map_boxes.write(Order<Box>::fence_with({}));
+      const auto record = fence.log && S::kCounts ? Output::kCounters : Output::kNothing;
+      map_boxes.write(Order<Read>::fence_with({}));
       operands.write(Order<Store>::fence_with({}));
-      outputs.write(Order<Output>::fence_with({row(target, 0), fence.log && !queries, queries}));
+      outputs.write(
+          Order<Output>::fence_with({row(target, 0), queries ? Output::kIdentity : record}));
     }
     next_cycle(2);  // the queues' handshake
   }
@@ -116,12 +143,17 @@ void dispatch(Stream<typename S::ProgramBeat>& beats, uint32_t length,
     weight_boxes[port].write(Order<Box>::end());
   }
   blocks.write(Order<Blocks>::end());
-  map_boxes.write(Order<Box>::end());
+  map_boxes.write(Order<Read>::end());
   loads.write(Order<Load>::end());
   computes.write(Order<Compute>::end(ledger.loaded));
   operands.write(Order<Store>::end());
   drains.write(Order<Store>::end(ledger.opened));
   outputs.write(Order<Output>::end());
+  if (S::kFusion) {
+    kept_boxes.write(Order<Box>::end());
+    load_accesses.write(Order<Access>::end());
+    operand_accesses.write(Order<Access>::end());
+  }
   status = uint32_t(refused ? Status::kBadInstruction : Status::kOk);
 }
 

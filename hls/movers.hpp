@@ -78,51 +78,72 @@ void read_weights(ReadPort<typename S::WeightBeat> port, Queue<Box>& boxes,
   }
 }
 
-// Goes past a fence only when the writer has.
+// Goes past a fence only when the writer has, and past a wait when told. A box in the scratchpad is
+// then passed on.
 template <class S>
-void read_maps(ReadPort<typename S::MapBeat> port, Queue<Box>& boxes, Stream<bool>& passed,
-               Stream<typename S::MapBeat>& beats) {
-  for (Order<Box> order = boxes.read(); !order.ends; order = boxes.read()) {
+void read_maps(ReadPort<typename S::MapBeat> port, Queue<Read>& reads, Stream<bool>& passed,
+               Stream<bool>& goes, Stream<typename S::MapBeat>& beats, Queue<Box>& on_chip) {
+  for (Order<Read> order = reads.read(); !order.ends; order = reads.read()) {
+    if (S::kFusion && order.work.waits) goes.read();
     if (order.fence) {
       passed.read();
+    } else if (S::kFusion && order.work.on_chip) {
+      on_chip.write(Order<Box>::of(order.work.box));
+      next_cycle();
     } else {
-      read_box<S::kMapBits>(port, order.work, beats);
+      read_box<S::kMapBits>(port, order.work.box, beats);
     }
   }
+  if (S::kFusion) on_chip.write(Order<Box>::end());
 }
 
-// Writes a record of 32-bit fields.
+// Takes the next beat off a record of 32-bit fields.
+template <class S, int Bytes>
+typename S::MapBeat shift_out(Packed<Bytes>& record) {
+  HLS_PRAGMA(inline)
+  typename S::MapBeat beat;
+  for (auto& value : beat.lane) {
+    value = wrap<S::kWordBits>(record.word[0]);
+    record.template shift_in<S::kWordBits>(0);
+  }
+  return beat;
+}
+
 template <class S, int Bytes>
 void write_record(WritePort<typename S::MapBeat> port, uint64_t address, Packed<Bytes> record) {
   typename S::MapBeat beats[Bytes * 8 / S::kMapBits];
   for (auto& beat : beats) {
     HLS_PRAGMA(pipeline II=1)
-    for (auto& value : beat.lane) {
-      value = wrap<S::kWordBits>(record.word[0]);
-      record.template shift_in<S::kWordBits>(0);
-    }
+    beat = shift_out<S>(record);
     next_cycle();
   }
   write_array(port, beat_at<S::kMapBits>(address), beats);
 }
 
-// A fence has passed once every earlier write has its response. Both readers of maps are told.
+// A fence has passed once every earlier STORE is complete. Both readers of maps are told of that,
+// and of each STORE to DRAM that is complete.
 template <class S>
 void write_results(WritePort<typename S::MapBeat> port, Queue<Output>& outputs,
-                   Stream<typename S::MapBeat>& beats, Stream<bool>& loads_pass,
-                   Stream<bool>& operands_pass) {
-  constexpr bool kCounts = kCapabilities & uint32_t(Capability::kCounters);
+                   Stream<typename S::MapBeat>& beats, Stream<bool>& kept, Stream<bool>& loads_pass,
+                   Stream<bool>& operands_pass, Stream<bool>& tells_loads,
+                   Stream<bool>& tells_operands) {
   for (Order<Output> order = outputs.read(); !order.ends; order = outputs.read()) {
     const Box& box = order.work.box;
+    const Output::Kind kind = order.work.kind;
     if (order.fence) {
       await_writes(port);
       next_cycle();
-      if (order.work.queries) write_record<S>(port, box.address, S::identity().encode());
-      if (order.work.logs && kCounts) write_record<S>(port, box.address, counters().encode());
+      if (kind == Output::kIdentity) write_record<S>(port, box.address, S::identity().encode());
+      if (kind == Output::kCounters) write_record<S>(port, box.address, counters().encode());
       loads_pass.write(true);
       operands_pass.write(true);
+    } else if (S::kFusion && kind == Output::kOnChip) {
+      kept.read();
     } else {
       write_box<S::kMapBits>(port, box, beats);
+      if (S::kFusion && kind == Output::kResults) {
+        tell_when_written(port, tells_loads, tells_operands);
+      }
     }
   }
   await_writes(port);

@@ -34,7 +34,7 @@ constexpr int common_beat(int bus_bits, int row_bits) {
 template <int WordBits,           // in a value: 8 or 16
           int InLanes,            // rows of the array; a word is one pixel of this many channels
           int OutLanes,           // columns of the array, a multiple of InLanes
-          int ActivationKib,      // both activation slots together
+          int ActivationKib,      // the activation slots and the scratchpad together
           int AccumulatorPixels,  // in each accumulator slot
           int AxiBits,            // the widest port
           int BurstBeats,         // the longest burst
@@ -42,14 +42,20 @@ template <int WordBits,           // in a value: 8 or 16
           int Pairing,            // 1: a multiplier serves two rows
           int Pumping,            // 1: two pixels a cycle; with one clock, twice the multipliers
           int WeightPorts,        // that read weights side by side
-          int Gating>             // 1: the drain has tables and products
+          int Gating,             // 1: the drain has tables and products
+          int Fusion,             // 1: a scratchpad, waits and marks
+          int DepthwiseTaps>      // the most taps in a block of lane-wise work
 struct Shape {
   static constexpr int kWordBits = WordBits, kInLanes = InLanes, kOutLanes = OutLanes;
   static constexpr int kProductsPerDsp = ProductsPerDsp;
   static constexpr int kPairing = Pairing, kPixels = 1 + Pumping, kWeightPorts = WeightPorts;
-  static constexpr bool kGating = Gating;
+  static constexpr bool kGating = Gating, kFusion = Fusion;
+  static constexpr bool kCounts = kCapabilities & uint32_t(Capability::kCounters);
+  static constexpr int kTaps = DepthwiseTaps < InLanes / 2 ? DepthwiseTaps : InLanes / 2;
   static constexpr int kSumBits = WordBits > 8 ? 48 : 32;
-  static constexpr int kSlotWords = ActivationKib * 1024 * 8 / (2 * InLanes * WordBits);
+  static constexpr int kBufferWords = ActivationKib * 1024 * 8 / (InLanes * WordBits);
+  static constexpr int kSlotWords = kBufferWords / (Fusion ? 8 : 2);
+  static constexpr int kScratchpadWords = Fusion ? kBufferWords - 2 * kSlotWords : 1;
   static constexpr int kAccumulatorWords = (AccumulatorPixels + kPixels - 1) / kPixels;
 
   static constexpr int kProgramBits = AxiBits;
@@ -70,9 +76,13 @@ struct Shape {
   static constexpr int kWeightDepth = kWeightFifoBeats;
   static constexpr int kMapDepth = BurstBeats > kShortBurstBeats ? kDeepMapFifoBeats : kMapFifoBeats;
   static constexpr int kPixelDepth = 32;
+  static constexpr int kResidualDepth = 8;  // words that are read ahead in the scratchpad
+  static constexpr int kAccessDepth = 2 * cnna::kQueueDepth;
+  static constexpr int kCompleteDepth = kAccessDepth + kFurthestWait + 2;  // so it never fills
 
   static constexpr int kCascadeLatency =
       (InLanes >> Pairing) / kPixels + Pairing * kPairingLatency + Pumping * kPumpingLatency;
+  static constexpr int kResultLatency = kDrainLatency + Gating * kGatingLatency;
 
   using Value = Int<WordBits>;
   using Sum = UInt<kSumBits>;  // two's complement; unsigned, because it may wrap
@@ -91,7 +101,8 @@ struct Shape {
         kCapabilities | Gating * uint32_t(Capability::kGating) | uint32_t(Capability::kZeroPoints) |
         uint32_t(Capability::kWideResults) | uint32_t(Capability::kNarrowWeights);
     return {kMagic, kVersion, kAll, WordBits, InLanes, OutLanes, ActivationKib,
-            AccumulatorPixels, AxiBits, BurstBeats, Pairing, Pumping, WeightPorts - 1, 0, 0};
+            AccumulatorPixels, AxiBits, BurstBeats, Pairing, Pumping, WeightPorts - 1, Fusion,
+            DepthwiseTaps - 1};
   }
 };
 
@@ -100,12 +111,25 @@ struct Shape {
 using Configured =
     Shape<CNNA_WORD_BITS, CNNA_IN_LANES, CNNA_OUT_LANES, CNNA_ACTIVATION_KIB,
           CNNA_ACCUMULATOR_PIXELS, CNNA_AXI_BITS, CNNA_BURST_BEATS, CNNA_PRODUCTS_PER_DSP,
-          CNNA_PAIRING, CNNA_PUMPING, CNNA_WEIGHT_PORTS, CNNA_GATING>;
+          CNNA_PAIRING, CNNA_PUMPING, CNNA_WEIGHT_PORTS, CNNA_GATING, CNNA_FUSION,
+          CNNA_DEPTHWISE_TAPS>;
 #else
-using Configured = Shape<16, 16, 16, 256, 512, 128, 16, 1, 0, 0, 1, 1>;
+using Configured = Shape<16, 16, 16, 256, 512, 128, 16, 1, 0, 0, 1, 1, 0, 1>;
 #endif
 
-// An entry of a unit's queue: work, a fence, or the end of the program.
+template <class S>
+bool keeps_slot(const Store& store) {
+  return store.upper || (S::kFusion && store.keep);
+}
+
+// No more than the core has.
+template <class S>
+uint8_t taps_m1(const Compute& compute) {
+  return !compute.diagonal ? 0 : compute.taps_m1 < S::kTaps ? compute.taps_m1 : S::kTaps - 1;
+}
+
+// An entry of a unit's queue: work, a fence, or the end of the program. The drain takes no part in
+// a fence, and there it stands for a MARK.
 template <class Work>
 struct Order {
   Work work;
@@ -126,7 +150,7 @@ void discard(Slots<Slot>& slots, uint8_t count) {
   for (; count != 0; --count) ReadLock<Slot> unread(slots);
 }
 
-// Rows of consecutive bus beats in DRAM.
+// Rows of consecutive bus beats in DRAM, or in the scratchpad if the address is a PLACE.
 struct Box {
   uint64_t address;
   uint64_t beats;
@@ -134,17 +158,28 @@ struct Box {
   uint32_t row_stride, plane_stride;
 };
 
+// What a reader of maps fetches, or passes on to the scratchpad.
+struct Read {
+  Box box;
+  bool on_chip, waits;
+
+  static Order<Read> of(const Box& box) { return Order<Read>::of({box, false, false}); }
+};
+
 // The weights of one COMPUTE.
 struct Blocks {
   uint32_t beats_m1;
   uint8_t weight_bits;
   bool diagonal;
+  uint8_t taps_m1;
 };
 
-// What the writer writes: a STORE's box, or after a fence perhaps a record, at the box's address.
+// What the writer writes: a box of the drain's beats, or after a fence perhaps a record, at the
+// box's address.
 struct Output {
+  enum Kind : uint8_t { kNothing, kResults, kOnChip, kMark, kCounters, kIdentity };
   Box box;
-  bool logs, queries;
+  Kind kind;
 };
 
 // One cycle of the array's work. Ahead of each accumulator slot goes a pixel that only opens it.
@@ -152,7 +187,10 @@ template <class S>
 struct Pixel {
   typename S::Word words[S::kPixels];
   uint16_t accumulator;  // a word of the slot
+  uint8_t taps_m1;
   bool valid;
+  bool sums;   // with taps, a block's first cycles only fill the window
+  bool spare;  // and its last may only empty it
   bool swaps;  // the next block of weights takes over
   bool clear, maximum;
   bool finishes_slot;

@@ -4,6 +4,7 @@
 #include "vitis.hpp"
 // The platform comes first.
 #include "core.hpp"
+#include "scratchpad.hpp"
 
 using S = cnna::Configured;
 

@@ -120,4 +120,10 @@ void write_array(WritePort<Beat> port, uint64_t first, const Beat (&beats)[Count
 template <class Beat>
 void await_writes(WritePort<Beat>) {}
 
+template <class Beat>
+void tell_when_written(WritePort<Beat>, Stream<bool>& one, Stream<bool>& other) {
+  one.write(true);
+  other.write(true);
+}
+
 }  // namespace cnna

@@ -24,6 +24,7 @@ __attribute__((visibility("default"))) inline std::mutex cnna_systemc_lock;
 namespace cnna {
 
 using Cycle = uint64_t;
+constexpr Cycle kNever = ~Cycle{0};
 
 inline Cycle now;  // the running thread's clock
 
@@ -68,6 +69,16 @@ class Kernel {
     horizon_ = horizon;
     for (Process& process : processes_) {
       if (process.parked) process.wake.notify();
+    }
+  }
+
+  // The cycle that a process in `await_others` has reached.
+  Cycle alarm() const { return waiter_ ? alarm_ : kNever; }
+
+  void ring(Cycle cycle) {
+    while (alarm() <= cycle) {
+      wake(waiter_);
+      pass(0);
     }
   }
 
@@ -131,6 +142,12 @@ class Kernel {
     if (cancelled_) throw Cancelled();
   }
 
+  // Sleeps until the kernel's time has caught up with this process. One at a time may do so.
+  void await_others() {
+    alarm_ = now;
+    block(waiter_, "hear from", "the clock");
+  }
+
   static void wake(Process*& sleeper) {
     if (sleeper) std::exchange(sleeper, nullptr)->wake.notify();
   }
@@ -182,8 +199,8 @@ class Kernel {
 
   sc_core::sc_simcontext* context_ = nullptr;  // SystemC cannot take one down again
   std::deque<Process> processes_;
-  Process* running_ = nullptr;
-  Cycle horizon_ = 0;
+  Process *running_ = nullptr, *waiter_ = nullptr;
+  Cycle horizon_ = 0, alarm_ = 0;
   bool cancelled_ = false;
 };
 

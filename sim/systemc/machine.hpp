@@ -4,6 +4,7 @@
 #include "platform.hpp"
 // The platform comes first.
 #include "core.hpp"
+#include "scratchpad.hpp"
 
 namespace cnna {
 
@@ -46,17 +47,19 @@ class Machine {
   // Runs for this many cycles, or to the end of the run.
   void advance(Cycle cycles) {
     kernel_->direct([&] {
-      const Cycle horizon = cycle + std::min(cycles, Master::kNever / 2);
+      const Cycle horizon = cycle + std::min(cycles, kNever / 2);
       Tally::active = &tally_;
       kernel_->run_until(horizon);
       now = cycle;
       if (launch_) kernel_->fork("core", std::exchange(launch_, nullptr));
       kernel_->pass(0);
+      kernel_->ring(cycle);
       while (running && cycle < horizon) {
         const Cycle before = cycle;
         if (quiet()) skip_to_request(horizon);
         if (running) move_beats(horizon);
         kernel_->pass(cycle - before);
+        kernel_->ring(cycle);
       }
     });
     run_cycles = cycle - tally_.start;
@@ -89,11 +92,12 @@ class Machine {
     return std::all_of(masters_.begin(), masters_.end(), [](Master* m) { return m->quiet(); });
   }
 
-  // No burst is open and no thread can go on. Unless one has asked for a burst, that is the end.
+  // No burst is open and no thread can go on. Unless one has asked for a burst or waits for the
+  // clock, that is the end.
   void skip_to_request(Cycle horizon) {
-    Cycle next = Master::kNever;
+    Cycle next = kernel_->alarm();
     for (Master* master : masters_) next = std::min(next, master->next_request());
-    if (status == Status::kOk && (next != Master::kNever || kernel_->any_parked())) {
+    if (status == Status::kOk && (next != kNever || kernel_->any_parked())) {
       cycle = std::clamp(next - 1, cycle, horizon);
       return;
     }
@@ -119,6 +123,7 @@ class Machine {
       dram.cycle();
       for (ReadMaster* reader : readers_) news |= reader->observe(cycle);
       news |= results_.observe(cycle);
+      news |= cycle >= kernel_->alarm();
     }
     for (ReadMaster* reader : readers_) {
       if (reader->failed) halt(Status::kReadError);

@@ -9,8 +9,6 @@ namespace cnna {
 
 class Master {
  public:
-  static constexpr Cycle kNever = ~Cycle{0};
-
   Master(unsigned beat_bytes, unsigned burst_beats)
       : beat_bytes_(beat_bytes), burst_beats_(burst_beats) {}
 
@@ -27,7 +25,7 @@ class Master {
     look_ahead();
   }
 
-  void reset() { halted_ = failed = false; }
+  virtual void reset() { halted_ = failed = false; }
 
   bool failed = false;  // a response was an error
 
@@ -74,6 +72,7 @@ class Master {
   std::deque<Burst> bursts_;  // the first `open_` have been accepted
   unsigned open_ = 0, moved_ = 0;
   uint8_t data_[32] = {};
+  bool halted_ = false;
 
  private:
   void look_ahead() {
@@ -88,7 +87,6 @@ class Master {
   Cycle next_request_ = kNever;
   uint64_t address_ = 0;
   uint8_t valid_ = 0, ready_ = 0, length_ = 0;
-  bool halted_ = false;
 };
 
 class ReadMaster : public Master {
@@ -148,6 +146,19 @@ class WriteMaster : public Master {
     });
   }
 
+  // An item appears in `listener` once all the bursts so far have their responses.
+  void tell_when_written(Fifo& listener) {
+    const uint64_t item = listener.claim(1);
+    listener.await_place(item);
+    if (!halted_) news_.push_back({answered_ + bursts_.size(), &listener, item});
+    tell(now);
+  }
+
+  void reset() override {
+    Master::reset();
+    news_.clear();
+  }
+
   void await_responses() {
     while (!bursts_.empty()) Kernel::active->block(sleeper_, "hear from", "DRAM");
     now = std::max(now, last_response_ + 1);
@@ -178,6 +189,8 @@ class WriteMaster : public Master {
       last_response_ = cycle;
       close_oldest();
       --sent_;
+      ++answered_;
+      tell(cycle);
       if (bursts_.empty()) Kernel::wake(sleeper_);
     }
     return bvalid_ || (wready_ && wlast_);
@@ -186,7 +199,22 @@ class WriteMaster : public Master {
  private:
   static constexpr unsigned kRecordBeats = 16;  // 64 bytes on the narrowest port
 
+  struct News {
+    uint64_t bursts;  // that must have been answered
+    Fifo* listener;
+    uint64_t item;
+  };
+
+  void tell(Cycle cycle) {
+    for (; !news_.empty() && news_.front().bursts <= answered_; news_.pop_front()) {
+      news_.front().listener->stamp_written(news_.front().item, cycle);
+      news_.front().listener->publish(1);
+    }
+  }
+
   Fifo records_;
+  std::deque<News> news_;
+  uint64_t answered_ = 0;
   unsigned sent_ = 0;  // open bursts whose data has all gone
   Cycle last_response_ = 0;
   Process* sleeper_ = nullptr;

@@ -68,6 +68,11 @@ void write_array(WriteMaster* port, uint64_t first, const Beat (&beats)[Count]) 
 
 inline void await_writes(WriteMaster* port) { port->await_responses(); }
 
+inline void tell_when_written(WriteMaster* port, Fifo& one, Fifo& other) {
+  port->tell_when_written(one);
+  port->tell_when_written(other);
+}
+
 inline void next_cycle(unsigned cycles = 1) { now += cycles; }
 
 // What the array has done with each cycle of a run.
