@@ -13,57 +13,102 @@ from cnna.hardware.instructions import Compute, Load, Store
 class Stream(NamedTuple):
     """Bytes that the DRAM charges for, and the cycles that their port needs."""
 
-    size: float
-    cycles: float
+    size: float = 0
+    cycles: float = 0
+
+
+class Fill(NamedTuple):
+    """Of an activation slot. It takes `beats` from the port, then `words` from the scratchpad."""
+
+    read: Stream
+    beats: float
+    words: int
+
+
+class Sums(NamedTuple):
+    """The cycles of a COMPUTE's pixels, and those that its weights take to enter the array."""
+
+    pixels: int
+    filling: int
+    weights: Stream
+    frees: bool
+    finishes: bool
 
 
 class Drain(NamedTuple):
-    """`operands` are the channel records and the residual; `cycles` are the slowest stage's."""
+    """A STORE, or the loading of its table, which takes no sums and has no results.
 
-    results: float
-    operands: float
+    `operands` come from DRAM, and `words` are the residual's in the scratchpad. The drain spends
+    `lead` cycles before it needs any sums, and `cycles` after that.
+    """
+
+    operands: Stream
+    lead: float
     cycles: float
+    results: Stream = Stream()
+    words: int = 0
+    takes_sums: bool = False
+    frees: bool = False
 
 
-def load(command: Load, costs: UnitCosts) -> Stream:
+def load(command: Load, costs: UnitCosts) -> Fill:
     port, pads = costs.maps, costs.pad_bytes(command)
-    charge = _box_charge(command, costs) + port.charge(pads, command.pad_words, pads)
-    bursts = _box_bursts(command, costs) + _bursts(pads, port)
-    return Stream(charge, _port_cycles(costs.data_bytes(command), bursts, port, costs))
+    size, words = costs.data_bytes(command), 0
+    charge, bursts = port.charge(pads, command.pad_words, pads), float(_bursts(pads, port))
+    if command.on_chip:
+        words = _words(command)
+    else:
+        charge += _box_charge(command, costs)
+        bursts += _box_bursts(command, costs)
+    return Fill(Stream(charge, _port_cycles(size, bursts, port, costs)), port.beats(size), words)
 
 
-def weights(command: Compute, costs: UnitCosts) -> Stream:
+def compute(command: Compute, costs: UnitCosts) -> Sums:
     size, port = costs.data_bytes(command), costs.weights
     charge = port.charge(size, port.count, size // port.count)
-    return Stream(charge, _port_cycles(size, _bursts(size, port), port, costs))
-
-
-def array(command: Compute, costs: UnitCosts) -> tuple[int, int]:
-    """The cycles of its pixels, and those that its weights take to enter the array."""
+    weights = Stream(charge, _port_cycles(size, _bursts(size, port), port, costs))
     blocks = command.groups * command.planes * command.kernel_rows * command.kernel_columns
     pixels = costs.block_cycles(command.rows, command.columns)
     writes = costs.fill_cycles(command.diagonal, command.weight_bits or costs.config.word_bits)
     if command.hold:
-        return blocks * pixels + max(writes + 2 - pixels, 0), writes
-    return blocks * pixels, blocks * (writes + 1) + 1
+        times = blocks * pixels + max(writes + 2 - pixels, 0), writes
+    else:
+        times = blocks * pixels, blocks * (writes + 1) + 1
+    return Sums(*times, weights, command.free, command.finish)
 
 
 def store(command: Store, costs: UnitCosts) -> Drain:
-    port, size, bursts = costs.maps, costs.box_bytes(command), _box_bursts(command, costs)
-    operands = costs.data_bytes(command) - size
+    port, size, records = costs.maps, costs.box_bytes(command), costs.record_bytes(command.planes)
+    reads_box = command.add_residual and not command.residual_on_chip
+    charge, bursts = 0, 0.0
+    if reads_box or not command.on_chip:
+        charge, bursts = _box_charge(command, costs), _box_bursts(command, costs)
     record_bursts = command.planes * _bursts(costs.record_bytes(1), port)
+    reading = _port_cycles(
+        records + size * reads_box, record_bursts + bursts * reads_box, port, costs
+    )
+    lead = port.beats(costs.record_bytes(1)) + 1
     sums = size * command.pool_rows * command.pool_columns
-    draining = costs.drain_cycles(sums, costs.record_bytes(command.planes)) + 1
-    writing = _port_cycles(size, bursts, port, costs)
-    reading = _port_cycles(operands, record_bursts + bursts * command.add_residual, port, costs)
-    results = _box_charge(command, costs)
-    operands = port.charge(costs.constant_bytes(command)) + results * command.add_residual
-    return Drain(results, operands, max(draining, writing, reading))
+    return Drain(
+        Stream(port.charge(records) + charge * reads_box, reading),
+        lead,
+        costs.drain_cycles(sums, records) + 1 - lead,
+        Stream() if command.on_chip else Stream(charge, _port_cycles(size, bursts, port, costs)),
+        words=_words(command) * (command.add_residual and command.residual_on_chip),
+        takes_sums=True,
+        frees=not (command.upper or command.keep),
+    )
 
 
-def table(costs: UnitCosts) -> Stream:
+def table(costs: UnitCosts) -> Drain:
+    """The drain takes a segment in each cycle."""
     port, size = costs.maps, isa.TABLE_BYTES
-    return Stream(port.charge(size), _port_cycles(size, _bursts(size, port), port, costs))
+    read = Stream(port.charge(size), _port_cycles(size, _bursts(size, port), port, costs))
+    return Drain(read, 0, size // isa.SEGMENT.size)
+
+
+def _words(box: Load | Store) -> int:
+    return box.planes * box.rows * box.columns
 
 
 def _box_charge(box: Load | Store, costs: UnitCosts) -> int:
