@@ -1,6 +1,7 @@
 // The activation buffer: two slots, filled and freed in turn. Each box of beats fills the next
 // free slot from word 0. A word of the oldest full slot follows its index by three cycles.
 // Where `pads_i` is set a cycle after an index, the word is that of `pad_index_i` instead.
+// With Fusion, `fill_i` says whether a slot takes beats, and whether a copy of whole words follows.
 //
 // Two pixels a cycle take both ports of a RAM, so then each slot is a bank of its own, and one can
 // be filled while the other is read. For one pixel, the slots share a bank.
@@ -11,7 +12,8 @@ module cnna_activations
     parameter int DataBits  = 128,
     parameter int SlotWords = 4096,
     parameter int Pixels    = 1,
-    parameter int Uram      = 0
+    parameter int Uram      = 0,
+    parameter int Fusion    = 0
 ) (
     input  logic                clk_i,
     input  logic                rst_i,
@@ -19,6 +21,12 @@ module cnna_activations
     input  logic [DataBits-1:0] beat_i,
     input  logic                beat_last_i,
     output logic                beat_pop_o,
+    input  fill_t               fill_i,
+    output logic                fill_done_o,
+    output logic                copy_wanted_o,
+    input  logic                copy_valid_i,
+    input  logic [WordBits-1:0] copy_i,
+    input  logic                copy_last_i,
     output logic                filled_o,
     input  logic                read_i,
     input  logic [        15:0] read_index_i[Pixels],
@@ -33,15 +41,44 @@ module cnna_activations
   localparam int IndexBits = $clog2(BankWords);
   localparam logic [IndexBits-1:0] SecondSlot = Banks == 1 ? IndexBits'(SlotWords) : '0;
 
-  logic any_free, fills, write_slot_q, read_slot_q;
+  logic any_free, fills, copies, write_slot_q, read_slot_q;
   logic [Parts-1:0] part_q, write_q[Banks];  // one-hot
   logic [Banks-1:0] read_q;
   logic [IndexBits-1:0] next_index_q, write_index_q, pad_index_q, pixel_index_q[Pixels];
   logic [IndexBits-1:0] read_slot_start, read_index[Pixels];
-  logic [DataBits-1:0] beat_q;
+  logic [Parts-1:0] parts;
+  logic [Parts-1:0][DataBits-1:0] write_data;
 
-  assign beat_pop_o = beat_valid_i && any_free;
-  assign fills = beat_pop_o && beat_last_i;
+  if (Fusion != 0) begin : g_fusion
+    logic ends_beats, past_beats_q, at_beats;
+
+    assign at_beats = fill_i.has_beats && !past_beats_q;
+    assign beat_pop_o = beat_valid_i && any_free && fill_i.valid && at_beats;
+    assign copy_wanted_o = any_free && fill_i.valid && !at_beats;
+    assign ends_beats = beat_pop_o && beat_last_i;
+    assign fills = (ends_beats && !fill_i.has_copy) || copy_last_i;
+    assign fill_done_o = fills;
+    assign copies = copy_valid_i;
+
+    always_ff @(posedge clk_i) begin
+      past_beats_q <= !rst_i && !fills && (past_beats_q || ends_beats);
+      if (copies || beat_pop_o) write_data <= copies ? copy_i : {Parts{beat_i}};
+    end
+  end else begin : g_dram_only
+    logic [DataBits-1:0] beat_q;
+
+    assign beat_pop_o = beat_valid_i && any_free;
+    assign fills = beat_pop_o && beat_last_i;
+    assign {fill_done_o, copy_wanted_o, copies} = '0;
+    assign write_data = {Parts{beat_q}};
+
+    always_ff @(posedge clk_i) if (beat_pop_o) beat_q <= beat_i;
+
+    logic unused_inputs;
+    assign unused_inputs = ^{fill_i, copy_valid_i, copy_i, copy_last_i};
+  end
+
+  assign parts = copies ? '1 : beat_pop_o ? part_q : '0;
   assign read_slot_start = read_slot_q ? SecondSlot : '0;
 
   for (genvar p = 0; p < Pixels; p++) begin : g_index
@@ -54,14 +91,11 @@ module cnna_activations
 
   always_ff @(posedge clk_i) begin
     filled_o <= fills;
-    if (beat_pop_o) begin
-      beat_q        <= beat_i;
-      write_index_q <= next_index_q;
-      part_q        <= part_q << 1 | part_q >> Parts - 1;
-      if (part_q[Parts-1]) next_index_q <= next_index_q + 1'b1;
-    end
+    if (beat_pop_o || copies) write_index_q <= next_index_q;
+    if (beat_pop_o) part_q <= part_q << 1 | part_q >> Parts - 1;
+    if (parts[Parts-1]) next_index_q <= next_index_q + 1'b1;
     for (int b = 0; b < Banks; b++) begin
-      write_q[b] <= beat_pop_o && (Banks == 1 || write_slot_q == 1'(b)) ? part_q : '0;
+      write_q[b] <= Banks == 1 || write_slot_q == 1'(b) ? parts : '0;
       read_q[b]  <= read_i && (Banks == 1 || read_slot_q == 1'(b));
     end
     if (fills) begin
@@ -89,7 +123,7 @@ module cnna_activations
           .clk_i,
           .write_i      (write_q[b][k]),
           .write_index_i(write_index_q),
-          .write_data_i (beat_q),
+          .write_data_i (write_data[k]),
           .read_i       (read_q[b]),
           .read_index_i (read_index),
           .read_data_o  (data)

@@ -12,6 +12,12 @@
 // With two products a DSP, one multiplier serves two neighbouring output lanes: its weight is
 // upper * 2**PackedOffset + lower. Weights are never -128, so the lower lane's sum over
 // PackedChainRows rows stays inside the offset. Taller arrays add up several such cascades.
+//
+// In a block of several taps, `values_i` is zero and the pixels come on `tapped_i`, which is zero at
+// all other times. Each lane then goes to cells of its own column only. Tap t is in row 2t, or in
+// the row after if the lane is the upper of two that share a multiplier. It sees the lane t ticks
+// sooner than its row would, so the cascade is an FIR. That is while the block before is still in
+// those rows, whose last sums it would spoil if it came less than Taps - 1 ticks behind.
 module cnna_array
   import cnna_types_pkg::*;
 #(
@@ -23,6 +29,7 @@ module cnna_array
     parameter int ProductsPerDsp = 1,
     parameter int Pairing        = 0,
     parameter int Pixels         = 1,
+    parameter int Taps           = 1,
     localparam int Strips = OutLanes / StripLanes,
     localparam int Buses = weight_buses(WordBits, Strips)
 ) (
@@ -34,6 +41,7 @@ module cnna_array
     input  logic [StripLanes-1:0][WordBits-1:0] weights_i[Buses],  // for strip s, s % Buses
     input  logic                                swap_i,
     input  logic [InLanes-1:0][WordBits-1:0]    values_i[Pixels],
+    input  logic [InLanes-1:0][WordBits-1:0]    tapped_i[Pixels],
     output logic [SumBits-1:0]                  sums_o[Pixels*OutLanes]
 );
   localparam bit Packed = ProductsPerDsp == 2;
@@ -125,6 +133,40 @@ module cnna_array
         .clk_i, .dsp_clk_i(dsp_clk), .odd_i(odd_q), .data_i(values), .data_o(value)
     );
 
+    if (Taps > 1) begin : g_taps
+      logic [WordBits-1:0] pixels[Pixels], fed[1];
+      logic odd;
+
+      for (genvar p = 0; p < Pixels; p++) begin : g_pixel
+        assign pixels[p] = tapped_i[p][i];
+      end
+      if (Pumped) begin : g_copied
+        cnna_kept_register u_odd (.clk_i(dsp_clk), .data_i(odd_q), .data_o(odd));
+      end else begin : g_unused
+        assign odd = 1'b0;
+      end
+      cnna_feed #(
+          .Width(WordBits), .Pixels(Pixels), .Skew(Lead + (Packed ? i % 2 : Pairing)), .OddLate(i + 1)
+      ) u_feed (
+          .clk_i, .dsp_clk_i(dsp_clk), .odd_i(odd), .data_i(pixels), .data_o(fed)
+      );
+
+      // Two rows are two ticks, unless they are a pair.
+      for (genvar t = 0; t < Taps; t++) begin : g_tap
+        logic [WordBits-1:0] tap;
+        if (t == 0 || Paired) begin : g_first
+          assign tap = fed[0];
+        end else begin : g_later
+          cnna_kept_register #(.Width(WordBits)) u_tap (
+              .clk_i(dsp_clk), .data_i(g_tap[t-1].tap), .data_o(tap)
+          );
+        end
+      end
+    end else begin : g_no_taps
+      logic unused_lane;
+      assign unused_lane = ^{tapped_i[0][i], tapped_i[Pixels-1][i]};
+    end
+
     // A swap lasts one tick: in a second it would take weights of the block after.
     if (i % CellLanes == 0) begin : g_swap
       logic swaps[Pixels], swap[Segments];
@@ -145,7 +187,10 @@ module cnna_array
 
     for (genvar r = 0; r < Rows; r++) begin : g_row
       localparam int Lane = r * CellLanes;
+      localparam bit HasTap = Taps > 1 && Lane < 2 * Taps && (Packed || Lane % 2 == 0);
+      localparam int TapLane = Packed ? 2 * j + r % 2 : j;
       logic [ChainBits-1:0] above, sum;
+      logic [WordBits-1:0] value;
       logic [WeightBits-1:0] weight;
       logic [CellLanes-1:0] write;
 
@@ -165,6 +210,12 @@ module cnna_array
         assign write  = '1;
       end
 
+      if (HasTap && TapLane < InLanes) begin : g_tapped
+        assign value = g_lane[Lane].value[Segment] | g_lane[TapLane].g_taps.g_tap[Lane/2].tap;
+      end else begin : g_untapped
+        assign value = g_lane[Lane].value[Segment];
+      end
+
       if (Paired) begin : g_pair
         cnna_pair #(.WordBits(WordBits), .SumBits(ChainBits)) u_pair (
             .clk_i,
@@ -172,7 +223,7 @@ module cnna_array
             .write_i  (write),
             .weight_i (weight),
             .swap_i   (g_lane[Lane].g_swap.swap[Segment]),
-            .x0_i     (g_lane[Lane].value[Segment]),
+            .x0_i     (value),
             .x1_i     (g_lane[Lane+1].value[Segment]),
             .sum_i    (above),
             .sum_o    (sum)
@@ -183,7 +234,7 @@ module cnna_array
             .write_i (write),
             .weight_i(weight),
             .swap_i  (g_lane[Lane].g_swap.swap[Segment]),
-            .value_i (g_lane[Lane].value[Segment]),
+            .value_i (value),
             .sum_i   (above),
             .sum_o   (sum)
         );

@@ -15,7 +15,9 @@ module cnna_compute
     parameter int SlotWords         = 4096,
     parameter int AccumulatorPixels = 512,
     parameter int MapBits           = 128,
-    parameter int WeightBits        = 128
+    parameter int WeightBits        = 128,
+    parameter int Fusion            = 0,
+    parameter int Taps              = 1
 ) (
     input  logic                                 clk_i,
     input  logic                                 fast_clk_i,
@@ -27,6 +29,12 @@ module cnna_compute
     input  logic [                  MapBits-1:0] map_i,
     input  logic                                 map_last_i,
     output logic                                 map_pop_o,
+    input  fill_t                                fill_i,
+    output logic                                 fill_done_o,
+    output logic                                 copy_wanted_o,
+    input  logic                                 copy_valid_i,
+    input  logic [         InLanes*WordBits-1:0] copy_i,
+    input  logic                                 copy_last_i,
     input  logic                                 weights_valid_i,
     input  logic [               WeightBits-1:0] weights_i,
     output logic                                 weights_pop_o,
@@ -36,7 +44,8 @@ module cnna_compute
     input  logic                                 drain_slot_i,
     input  logic [$clog2(AccumulatorPixels)-1:0] drain_index_i,
     output logic [                  SumBits-1:0] totals_o[OutLanes],
-    output activity_t                            activity_o
+    output activity_t                            activity_o,
+    output logic                                 ends_slot_o  // with its last cycle's activity
 );
   localparam int StripLanes = WeightBits / WordBits;
   localparam int Strips = OutLanes / StripLanes;
@@ -54,14 +63,14 @@ module cnna_compute
   logic [15:0] index[Pixels];
   padding_t padding;
   logic [Pixels-1:0] outside;
-  logic valid, pop, filled, frees, swap, wants_weights, weights_loaded, takes_weights;
+  logic valid, pop, filled, frees, swap, tapped, wants_weights, weights_loaded, takes_weights;
 
   cnna_fifo #(.Width($bits(compute_t)), .Depth(QueueDepth)) u_queue (
       .clk_i, .rst_i, .push_i, .data_i(compute_i), .room_o,
       .valid_o(valid), .data_o(compute), .pop_i(pop)
   );
 
-  cnna_sequencer #(.Pixels(Pixels)) u_sequencer (
+  cnna_sequencer #(.Pixels(Pixels), .Taps(Taps)) u_sequencer (
       .clk_i, .rst_i,
       .valid_i             (valid),
       .compute_i           (compute),
@@ -74,25 +83,27 @@ module cnna_compute
       .pixel_o             (pixel),
       .index_o             (index),
       .swap_o              (swap),
+      .tapped_o            (tapped),
       .frees_activations_o (frees),
       .padding_o           (padding),
       .outside_o           (outside),
       .activity_o
   );
+  assign ends_slot_o = Fusion != 0 && pixel.valid && pixel.finishes_slot;
 
   logic [InLanes*WordBits-1:0] word[Pixels];
-  logic [InLanes-1:0][WordBits-1:0] values_q[Pixels];
+  logic [InLanes-1:0][WordBits-1:0] values[Pixels], values_q[Pixels], tapped_q[Pixels];
   logic [Pixels-1:0] takes_pad_value;
   logic [WordBits-1:0] pad_value, pad_value_at_word;
-  logic pads_from_slot_q, swap_at_array;
+  logic pads_from_slot_q, swap_at_array, tapped_at_word;
 
   assign pad_value = pixel.maximum ? {1'b1, (WordBits - 1)'(0)} : WordBits'($signed(padding.value));
 
   cnna_activations #(
       .WordBits(InLanes * WordBits), .DataBits(MapBits), .SlotWords(SlotWords), .Pixels(Pixels),
-      .Uram(Uram)
+      .Uram(Uram), .Fusion(Fusion)
   ) u_activations (
-      .clk_i, .rst_i,
+      .clk_i, .rst_i, .fill_i, .fill_done_o, .copy_wanted_o, .copy_valid_i, .copy_i, .copy_last_i,
       .beat_valid_i(map_valid_i), .beat_i(map_i), .beat_last_i(map_last_i), .beat_pop_o(map_pop_o),
       .filled_o(filled), .read_i(pixel.valid), .read_index_i(index), .free_i(frees), .word_o(word),
       .pad_index_i(padding.index), .pads_i(pads_from_slot_q ? outside : '0)
@@ -104,11 +115,17 @@ module cnna_compute
       .clk_i, .data_i(pad_value), .data_o(pad_value_at_word)
   );
   cnna_delay #(.Cycles(ToArrayCycles)) u_swap (.clk_i, .data_i(swap), .data_o(swap_at_array));
+  cnna_delay #(.Cycles(BufferCycles)) u_tapped (.clk_i, .data_i(tapped), .data_o(tapped_at_word));
+
+  for (genvar p = 0; p < Pixels; p++) begin : g_pixel
+    assign values[p] = takes_pad_value[p] ? {InLanes{pad_value_at_word}} : word[p];
+  end
 
   always_ff @(posedge clk_i) begin
     pads_from_slot_q <= padding.from_slot;
     for (int p = 0; p < Pixels; p++) begin
-      values_q[p] <= takes_pad_value[p] ? {InLanes{pad_value_at_word}} : word[p];
+      values_q[p] <= Taps > 1 && tapped_at_word ? '0 : values[p];
+      tapped_q[p] <= Taps > 1 && tapped_at_word ? values[p] : '0;
     end
   end
 
@@ -119,10 +136,11 @@ module cnna_compute
   pieces_t pieces, late_pieces;
 
   cnna_weight_loader #(
-      .WordBits(WordBits), .InLanes(InLanes), .OutLanes(OutLanes), .DataBits(WeightBits)
+      .WordBits(WordBits), .InLanes(InLanes), .OutLanes(OutLanes), .DataBits(WeightBits),
+      .Taps(Taps), .Packed(ProductsPerDsp == 2)
   ) u_weight_loader (
       .clk_i, .rst_i,
-      .wanted_i(wants_weights), .diagonal_i(compute.diagonal),
+      .wanted_i(wants_weights), .diagonal_i(compute.diagonal), .taps_m1_i(compute.taps_m1),
       .bytes_i(compute.weight_bits[3]), .nibbles_i(compute.weight_bits[2]),
       .loaded_o(weights_loaded), .taken_i(takes_weights),
       .beat_valid_i(weights_valid_i), .beat_i(weights_i), .beat_pop_o(weights_pop_o),
@@ -143,11 +161,11 @@ module cnna_compute
   cnna_array #(
       .WordBits(WordBits), .SumBits(SumBits), .ProductsPerDsp(ProductsPerDsp),
       .InLanes(InLanes), .OutLanes(OutLanes), .StripLanes(StripLanes), .Pairing(Pairing),
-      .Pixels(Pixels)
+      .Pixels(Pixels), .Taps(Taps)
   ) u_array (
       .clk_i, .fast_clk_i, .rst_i,
       .write_row_i(row_at_array), .write_strips_i(strips_at_array), .weights_i(weights_at_array),
-      .swap_i(swap_at_array), .values_i(values_q), .sums_o(sums)
+      .swap_i(swap_at_array), .values_i(values_q), .tapped_i(tapped_q), .sums_o(sums)
   );
 
   cnna_delay #(

@@ -149,7 +149,11 @@ module cnna_core
 );
   localparam int SumBits = WordBits > 8 ? 48 : 32;
   localparam int WordShift = $clog2(InLanes * WordBits / MapBits);  // from words to beats
-  localparam int SlotWords = ActivationKib * 1024 * 8 / (2 * InLanes * WordBits);
+  // As Config.slot_words, Config.scratchpad_words and Config.block_taps have them.
+  localparam int ActivationWords = ActivationKib * 1024 * 8 / (InLanes * WordBits);
+  localparam int SlotWords = ActivationWords / (Fusion != 0 ? 8 : 2);
+  localparam int ScratchpadWords = ActivationWords - 2 * SlotWords;
+  localparam int Taps = DepthwiseTaps < InLanes / 2 ? DepthwiseTaps : InLanes / 2;
   localparam int MapFifo = BurstBeats > ShortBurstBeats ? DeepMapFifoBeats : MapFifoBeats;
   localparam int FetchBurst = BurstBeats < FetchBurstBeats ? BurstBeats : FetchBurstBeats;
 
@@ -188,6 +192,8 @@ module cnna_core
   // Control and fetch
   address_t program_address;
   units_t push, room;
+  ticket_t ticket;
+  store_count_t stored_in_dram;
   logic [InstructionBits-1:0] instruction;
   logic [31:0] program_length, cycles;
   logic rst, halt, bad_instruction, program_ended, stores_idle, fence_passed, write_ready;
@@ -224,25 +230,56 @@ module cnna_core
       .valid_o(program_valid), .data_o(program_beat), .last_o(program_last), .pop_i(program_pop)
   );
 
-  cnna_fetch #(.DataBits(AxiBits)) u_fetch (
+  cnna_fetch #(.DataBits(AxiBits), .Fusion(Fusion)) u_fetch (
       .clk_i(aclk), .rst_i(rst), .program_i(program_address), .length_i(program_length),
       .box_valid_o(program_box_valid), .box_o(program_box), .box_done_i(program_box_done),
       .beat_valid_i(program_valid), .beat_i(program_beat), .beat_last_i(program_last),
       .beat_pop_o(program_pop), .instruction_o(instruction), .push_o(push), .room_i(room),
-      .bad_o(bad_instruction), .ended_o(program_ended)
+      .ticket_o(ticket), .bad_o(bad_instruction), .ended_o(program_ended)
   );
+
+  // The scratchpad
+  chip_box_t copy_box, residual_box;
+  chip_write_t chip_write;
+  logic copy_push, copy_wanted, copy_valid, copy_last;
+  logic residual_push, residual_room, residual_valid, residual_pop;
+  logic [InLanes*WordBits-1:0] copy, residual;
+  logic [MapBits-1:0] drained;
+
+  if (Fusion != 0) begin : g_scratchpad
+    cnna_scratchpad #(
+        .WordBits(InLanes * WordBits), .DataBits(MapBits), .Words(ScratchpadWords),
+        .Uram(ActivationUram)
+    ) u_scratchpad (
+        .clk_i(aclk), .rst_i(rst), .write_i(chip_write), .beat_i(drained),
+        .copy_push_i(copy_push), .copy_box_i(copy_box), .copy_wanted_i(copy_wanted),
+        .copy_valid_o(copy_valid), .copy_last_o(copy_last), .copy_o(copy),
+        .residual_push_i(residual_push), .residual_box_i(residual_box),
+        .residual_room_o(residual_room), .residual_valid_o(residual_valid), .residual_o(residual),
+        .residual_pop_i(residual_pop)
+    );
+  end else begin : g_no_scratchpad
+    assign {copy_valid, copy_last, copy, residual_room, residual_valid, residual} = '0;
+
+    logic unused_requests;
+    assign unused_requests = ^{
+      chip_write, copy_push, copy_box, copy_wanted, residual_push, residual_box, residual_pop
+    };
+  end
 
   // Activations and weights
   compute_t fetched_compute;
-  logic maps_box_goes_on;
+  fill_t fill;
+  logic maps_box_goes_on, fill_done;
 
   assign fetched_compute = instruction[$bits(compute_t)-1:0];
 
-  cnna_loads #(.WordShift(WordShift)) u_load_boxes (
+  cnna_loads #(.WordShift(WordShift), .DataBits(MapBits), .Fusion(Fusion)) u_load_boxes (
       .clk_i(aclk), .rst_i(rst), .fence_passed_i(fence_passed),
       .push_i(push.load), .load_i(instruction[$bits(load_t)-1:0]), .room_o(room.load),
       .box_valid_o(maps_box_valid), .box_o(maps_box), .box_goes_on_o(maps_box_goes_on),
-      .box_done_i(maps_box_done)
+      .box_done_i(maps_box_done), .ticket_i(ticket), .completed_i(stored_in_dram),
+      .chip_push_o(copy_push), .chip_box_o(copy_box), .fill_o(fill), .fill_done_i(fill_done)
   );
 
   cnna_reader #(.DataBits(MapBits), .BurstBeats(BurstBeats), .FifoBeats(MapFifo)) u_maps (
@@ -267,8 +304,8 @@ module cnna_core
 
   // The array
   activity_t activity;
-  counters_t counters;
-  logic slot_finished, slot_freed, drain_read, drain_slot;
+  counters_t counters, marked;
+  logic ends_slot, retires, slot_finished, slot_freed, drain_read, drain_slot;
   logic [$clog2(AccumulatorPixels)-1:0] drain_index;
   logic [SumBits-1:0] totals[OutLanes];
 
@@ -276,34 +313,51 @@ module cnna_core
       .WordBits(WordBits), .SumBits(SumBits), .InLanes(InLanes), .OutLanes(OutLanes),
       .SlotWords(SlotWords), .AccumulatorPixels(AccumulatorPixels),
       .ProductsPerDsp(ProductsPerDsp), .Pairing(Pairing), .Pixels(1 + Pumping),
-      .Uram(ActivationUram), .MapBits(MapBits), .WeightBits(WeightPorts * WeightBits)
+      .Uram(ActivationUram), .MapBits(MapBits), .WeightBits(WeightPorts * WeightBits),
+      .Fusion(Fusion), .Taps(Taps)
   ) u_compute (
       .clk_i(aclk), .fast_clk_i(aclk2x), .rst_i(rst),
       .push_i(push.compute), .compute_i(fetched_compute), .room_o(room.compute),
       .map_valid_i(maps_valid), .map_i(maps_beat), .map_last_i(maps_last), .map_pop_o(maps_pop),
+      .fill_i(fill), .fill_done_o(fill_done), .copy_wanted_o(copy_wanted),
+      .copy_valid_i(copy_valid), .copy_i(copy), .copy_last_i(copy_last),
       .weights_valid_i(weights_valid), .weights_i(weights_beat), .weights_pop_o(weights_pop),
       .slot_finished_o(slot_finished), .slot_freed_i(slot_freed),
       .drain_i(drain_read), .drain_slot_i(drain_slot), .drain_index_i(drain_index),
-      .totals_o(totals), .activity_o(activity)
+      .totals_o(totals), .activity_o(activity), .ends_slot_o(ends_slot)
   );
 
   cnna_counters u_counters (
       .clk_i(aclk), .rst_i(rst), .cycles_i(cycles), .activity_i(activity), .counters_o(counters)
   );
 
+  if (Fusion != 0) begin : g_snapshots
+    cnna_snapshots u_snapshots (
+        .clk_i(aclk), .rst_i(rst), .counters_i(counters), .ends_slot_i(ends_slot),
+        .retires_i(retires), .marked_o(marked)
+    );
+  end else begin : g_no_snapshots
+    assign marked = '0;
+
+    logic unused_slots;
+    assign unused_slots = ends_slot ^ retires;
+  end
+
   // Results
   store_t fetched_store;
-  logic has_place, takes_place, drained_valid, writer_push, sent;
-  logic [MapBits-1:0] drained, writer_beat;
+  logic has_place, takes_place, drained_valid, mark_beat, writer_box_is_store, writer_push, sent;
+  logic [MapBits-1:0] writer_beat;
 
   assign fetched_store = instruction[$bits(store_t)-1:0];
 
   cnna_operands #(
-      .InLanes(InLanes), .WordBits(WordBits), .DataBits(MapBits), .Gating(Gating)
+      .InLanes(InLanes), .WordBits(WordBits), .DataBits(MapBits), .Gating(Gating), .Fusion(Fusion)
   ) u_operand_boxes (
       .clk_i(aclk), .rst_i(rst), .fence_passed_i(fence_passed),
       .push_i(push.operands), .store_i(fetched_store), .room_o(room.operands),
-      .box_valid_o(operands_box_valid), .box_o(operands_box), .box_done_i(operands_box_done)
+      .box_valid_o(operands_box_valid), .box_o(operands_box), .box_done_i(operands_box_done),
+      .ticket_i(ticket), .completed_i(stored_in_dram),
+      .chip_push_o(residual_push), .chip_box_o(residual_box), .chip_room_i(residual_room)
   );
 
   cnna_reader #(.DataBits(MapBits), .BurstBeats(BurstBeats), .FifoBeats(MapFifo)) u_operands (
@@ -317,31 +371,41 @@ module cnna_core
 
   cnna_drain #(
       .WordBits(WordBits), .SumBits(SumBits), .InLanes(InLanes), .OutLanes(OutLanes),
-      .AccumulatorPixels(AccumulatorPixels), .DataBits(MapBits), .Gating(Gating)
+      .AccumulatorPixels(AccumulatorPixels), .DataBits(MapBits), .Gating(Gating),
+      .Fusion(Fusion), .ScratchpadWords(ScratchpadWords)
   ) u_drain (
-      .clk_i(aclk), .rst_i(rst),
+      .clk_i(aclk), .rst_i(rst), .fence_passed_i(fence_passed),
       .push_i(push.drain), .store_i(fetched_store), .room_o(room.drain),
       .operand_valid_i(operands_valid), .operand_i(operands_beat), .operand_pop_o(operands_pop),
+      .residual_valid_i(residual_valid), .residual_i(residual), .residual_pop_o(residual_pop),
       .slot_finished_i(slot_finished), .slot_freed_o(slot_freed),
       .read_o(drain_read), .read_slot_o(drain_slot), .read_index_o(drain_index), .totals_i(totals),
       .has_place_i(has_place), .takes_place_o(takes_place),
-      .beat_valid_o(drained_valid), .beat_o(drained)
+      .beat_valid_o(drained_valid), .beat_o(drained),
+      .chip_write_o(chip_write), .mark_beat_o(mark_beat), .retires_o(retires)
   );
 
-  cnna_store #(.WordShift(WordShift), .DataBits(MapBits), .FifoBeats(MapFifo)) u_store (
+  cnna_store #(
+      .WordShift(WordShift), .DataBits(MapBits), .FifoBeats(MapFifo), .Fusion(Fusion)
+  ) u_store (
       .clk_i(aclk), .rst_i(rst),
       .push_i(push.store), .store_i(fetched_store), .room_o(room.store),
       .idle_o(stores_idle), .fence_passed_o(fence_passed),
       .counters_i(counters), .identity_i(Identity),
       .has_place_o(has_place), .takes_place_i(takes_place),
       .beat_valid_i(drained_valid), .beat_i(drained),
+      .mark_beat_i(mark_beat), .marked_i(marked), .stored_on_chip_i(chip_write.ends_store),
       .box_valid_o(writer_box_valid), .box_o(writer_box), .box_done_i(writer_box_done),
+      .box_is_store_o(writer_box_is_store),
       .push_o(writer_push), .data_o(writer_beat), .sent_i(sent), .quiet_i(writer_quiet)
   );
 
-  cnna_writer #(.DataBits(MapBits), .BurstBeats(BurstBeats), .FifoBeats(MapFifo)) u_writer (
+  cnna_writer #(
+      .DataBits(MapBits), .BurstBeats(BurstBeats), .FifoBeats(MapFifo), .Fusion(Fusion)
+  ) u_writer (
       .clk_i(aclk), .rst_i(rst), .halt_i(halt), .quiet_o(writer_quiet),
       .box_valid_i(writer_box_valid), .box_i(writer_box), .box_done_o(writer_box_done),
+      .box_is_store_i(writer_box_is_store), .completed_o(stored_in_dram),
       .push_i(writer_push), .data_i(writer_beat), .sent_o(sent),
       .aw_o(results_aw), .awready_i(m_axi_results_awready),
       .wvalid_o(m_axi_results_wvalid), .wdata_o(m_axi_results_wdata),

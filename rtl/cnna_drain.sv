@@ -3,6 +3,8 @@
 // one, and then each plane's channel records before that plane. A read is issued only when its
 // residual is there and its result has a place in the store unit's FIFO, so the pipeline never
 // stalls.
+// With Fusion, results and residuals may be the scratchpad's instead. A MARK takes its places in the
+// FIFO and goes down the pipeline like results, and so it too must not pass a FENCE.
 module cnna_drain
   import cnna_pkg::*;
   import cnna_types_pkg::*;
@@ -14,16 +16,23 @@ module cnna_drain
     parameter int AccumulatorPixels = 512,
     parameter int DataBits          = 128,
     parameter int Gating            = 1,
-    localparam int IndexBits = $clog2(AccumulatorPixels)
+    parameter int Fusion            = 0,
+    parameter int ScratchpadWords   = 0,
+    localparam int IndexBits = $clog2(AccumulatorPixels),
+    localparam int ChipBits = InLanes * WordBits
 ) (
     input  logic                 clk_i,
     input  logic                 rst_i,
     input  logic                 push_i,
     input  store_t               store_i,
     output logic                 room_o,
+    input  logic                 fence_passed_i,
     input  logic                 operand_valid_i,
     input  logic [ DataBits-1:0] operand_i,
     output logic                 operand_pop_o,
+    input  logic                 residual_valid_i,
+    input  logic [ ChipBits-1:0] residual_i,
+    output logic                 residual_pop_o,
     input  logic                 slot_finished_i,
     output logic                 slot_freed_o,
     output logic                 read_o,
@@ -33,7 +42,11 @@ module cnna_drain
     input  logic                 has_place_i,
     output logic                 takes_place_o,
     output logic                 beat_valid_o,
-    output logic [ DataBits-1:0] beat_o
+    output logic [ DataBits-1:0] beat_o,
+    // These three are in step with the beats.
+    output chip_write_t          chip_write_o,
+    output logic                 mark_beat_o,
+    output logic                 retires_o
 );
   localparam int Lanes = DataBits / WordBits;
   localparam int Parts = InLanes / Lanes;  // beats in a word
@@ -57,7 +70,8 @@ module cnna_drain
 
   store_t store;
   logic valid, has_slot, slot_q, takes_channel, issue, ends_window, ends_plane, last_plane, pop;
-  logic starts_window_q, ends_channels, takes_segment, ends_beat, frees;
+  logic starts_window_q, ends_channels, takes_segment, ends_beat, frees, has_residual, makes_beat;
+  logic to_chip, from_chip, keeps, is_mark, marks, ends_mark;
   logic [SegmentBits-1:0] segment_q;
   logic [4:0] at_end;
   logic [PartBits-1:0] part_q;
@@ -65,10 +79,52 @@ module cnna_drain
   logic [RecordWords-1:0] record_word_q;  // one-hot
   logic [IndexBits-1:0] group_q, index;
 
-  cnna_fifo #(.Width($bits(store_t)), .Depth(QueueDepth)) u_queue (
-      .clk_i, .rst_i, .push_i, .data_i(store_i), .room_o,
-      .valid_o(valid), .data_o(store), .pop_i(pop)
-  );
+  if (Fusion != 0) begin : g_fusion
+    localparam int ChipIndexBits = $clog2(ScratchpadWords);
+    localparam int ByteShift = $clog2(ChipBits / 8);
+    logic [$clog2(ReportBits/DataBits)-1:0] mark_beat_q;
+    logic [ChipIndexBits-1:0] chip_index, late_index;
+
+    cnna_fenced_queue #(.Width($bits(store_t))) u_queue (
+        .clk_i, .rst_i, .push_i, .instruction_i(store_i), .room_o, .fence_passed_i,
+        .valid_o(valid), .instruction_o(store), .pop_i(pop || ends_mark)
+    );
+    cnna_ring #(.Words(ScratchpadWords)) u_target (
+        .clk_i, .load_i(state_q == Idle), .step_i(issue && &at_end[2:0]), .at_end_i(at_end[4:3]),
+        .rings_i(rings_at(place_t'(store.target), store.row_stride, ByteShift)),
+        .index_o(chip_index)
+    );
+    cnna_delay #(.Width(5 + ChipIndexBits), .Cycles(ToLimitsCycles + 2)) u_writes (
+        .clk_i,
+        .data_i({makes_beat && to_chip, at_end[2], pop && to_chip, chip_index, marks, frees}),
+        .data_o({
+          chip_write_o.valid, chip_write_o.ends_word, chip_write_o.ends_store, late_index,
+          mark_beat_o, retires_o
+        })
+    );
+
+    assign chip_write_o.index = PlaceBits'(late_index);
+    assign {to_chip, from_chip, keeps} = {store.on_chip, store.residual_on_chip, store.keep};
+    assign is_mark = store.opcode == OpMark;
+    assign marks = valid && is_mark && has_place_i;
+    assign ends_mark = marks && &mark_beat_q;
+
+    always_ff @(posedge clk_i) begin
+      if (marks) mark_beat_q <= mark_beat_q + 1'b1;
+      if (rst_i) mark_beat_q <= '0;
+    end
+  end else begin : g_dram_only
+    cnna_fifo #(.Width($bits(store_t)), .Depth(QueueDepth)) u_queue (
+        .clk_i, .rst_i, .push_i, .data_i(store_i), .room_o,
+        .valid_o(valid), .data_o(store), .pop_i(pop)
+    );
+    assign {to_chip, from_chip, keeps, is_mark, marks, ends_mark} = '0;
+    assign {chip_write_o, mark_beat_o, retires_o} = '0;
+
+    logic unused_inputs;
+    assign unused_inputs = ^{fence_passed_i, ends_mark, 32'(ScratchpadWords)};
+  end
+
   cnna_tokens #(.Most(2)) u_finished (
       .clk_i, .rst_i, .give_i(slot_finished_i), .take_i(slot_freed_o), .any_o(has_slot)
   );
@@ -100,18 +156,20 @@ module cnna_drain
   assign takes_channel = state_q == Channels && operand_valid_i;
   assign ends_channels = takes_channel && record_word_q[RecordWords-1]
       && part_q == PartBits'(Parts - 1);
-  assign issue = state_q == Pixels && has_slot && has_place_i
-      && (operand_valid_i || !store.add_residual);
+  assign has_residual = !store.add_residual || (from_chip ? residual_valid_i : operand_valid_i);
+  assign issue = state_q == Pixels && has_slot && (has_place_i || to_chip) && has_residual;
   assign ends_window = &at_end[1:0];
   assign ends_plane = issue && &at_end;
   assign pop = ends_plane && last_plane;
-  assign frees = pop && !store.upper;
+  assign frees = pop && !store.upper && !keeps;
   assign operand_pop_o = (takes_segment && ends_beat) || takes_channel
-      || (issue && store.add_residual);
-  assign takes_place_o = issue && ends_window;
+      || (issue && store.add_residual && !from_chip);
+  assign residual_pop_o = issue && store.add_residual && from_chip && at_end[2];
+  assign makes_beat = issue && ends_window;
+  assign takes_place_o = (makes_beat && !to_chip) || marks;
 
   always_ff @(posedge clk_i) begin
-    if (state_q == Idle && valid) begin
+    if (state_q == Idle && valid && !is_mark) begin
       state_q       <= Gating != 0 && store.load_table ? Table : Channels;
       segment_q     <= '0;
       group_q       <= '0;
@@ -120,7 +178,7 @@ module cnna_drain
     end
     if (takes_segment) segment_q <= segment_q + 1'b1;
     if (takes_segment && &segment_q) state_q <= Channels;
-    if (takes_channel || takes_place_o) part_q <= Parts > 1 ? part_q + 1'b1 : '0;
+    if (takes_channel || makes_beat) part_q <= Parts > 1 ? part_q + 1'b1 : '0;
     if (takes_channel && part_q == PartBits'(Parts - 1)) begin
       record_word_q <= {record_word_q[RecordWords-2:0], record_word_q[RecordWords-1]};
     end
@@ -158,6 +216,7 @@ module cnna_drain
     adds_residual_q <= store.add_residual;
     write_word_q    <= takes_channel ? record_word_q : '0;
     if (operand_pop_o) operand_q <= operand_i;
+    if (issue && from_chip) operand_q <= residual_i[32'(part_q)%Parts*DataBits+:DataBits];
   end
 
   logic [SliceBits-1:0] slice;
@@ -174,7 +233,7 @@ module cnna_drain
   logic result_valid;
   cnna_delay #(.Width(4), .Cycles(ToLimitsCycles + 1)) u_window (
       .clk_i,
-      .data_i({issue, starts_window_q, takes_place_o, store.upper}),
+      .data_i({issue, starts_window_q, makes_beat && !to_chip, store.upper}),
       .data_o({result_valid, result_starts, result_ends, result_upper})
   );
   always_ff @(posedge clk_i) beat_valid_o <= result_ends;

@@ -1,10 +1,12 @@
 // Assembles instructions from the program's beats and offers each, in order, to the queues of
 // the units that have a part in it. An unknown opcode raises `bad_o` and goes nowhere.
+// With Fusion it counts the STOREs to each memory, and turns a read's `after` into a ticket.
 module cnna_fetch
   import cnna_pkg::*;
   import cnna_types_pkg::*;
 #(
-    parameter int DataBits = 128
+    parameter int DataBits = 128,
+    parameter int Fusion   = 0
 ) (
     input  logic                       clk_i,
     input  logic                       rst_i,
@@ -18,6 +20,7 @@ module cnna_fetch
     input  logic                       beat_last_i,
     output logic                       beat_pop_o,
     output logic [InstructionBits-1:0] instruction_o,
+    output ticket_t                    ticket_o,
     output units_t                     push_o,
     input  units_t                     room_i,
     output logic                       bad_o,
@@ -25,6 +28,7 @@ module cnna_fetch
 );
   localparam int Beats = InstructionBits / DataBits;
   localparam int BeatBits = $clog2(Beats);
+  localparam int AfterBits = $clog2(FurthestWait + 1);
 
   typedef enum logic [2:0] {Start, Assemble, Decode, Offer, Ended} state_e;
   state_e state_q;
@@ -60,8 +64,12 @@ module cnna_fetch
           OpLoad: pending_q <= '{load: 1'b1, default: 1'b0};
           OpCompute: pending_q <= '{weights: 1'b1, compute: 1'b1, default: 1'b0};
           OpStore: pending_q <= '{operands: 1'b1, drain: 1'b1, store: 1'b1, default: 1'b0};
-          OpFence, OpQuery: pending_q <= '{load: 1'b1, operands: 1'b1, store: 1'b1, default: 1'b0};
-          default: begin
+          OpFence, OpQuery:
+          pending_q <= '{load: 1'b1, operands: 1'b1, drain: Fusion != 0, store: 1'b1, default: 1'b0};
+          default:
+          if (Fusion != 0 && instruction_o[7:0] == OpMark) begin
+            pending_q <= '{drain: 1'b1, store: 1'b1, default: 1'b0};
+          end else begin
             bad_o   <= 1'b1;
             state_q <= Ended;
           end
@@ -74,5 +82,34 @@ module cnna_fetch
       state_q <= Start;
       {box_valid_o, pending_q, beat_q, bad_o} <= '0;
     end
+  end
+
+  if (Fusion != 0) begin : g_tickets
+    load_t load;
+    store_t store;
+    store_count_t in_dram_q, on_chip_q;
+    logic [AfterBits-1:0] after;
+    logic is_store, reads_chip;
+
+    assign load = instruction_o[$bits(load_t)-1:0];
+    assign store = instruction_o[$bits(store_t)-1:0];
+    assign is_store = store.opcode == OpStore;
+    assign after = is_store ? store.after : load.after;
+    assign reads_chip = is_store ? store.residual_on_chip : load.on_chip;
+
+    always_ff @(posedge clk_i) begin
+      if (state_q == Decode) begin
+        ticket_o.waits  <= after != '0;
+        ticket_o.stores <= (reads_chip ? on_chip_q : in_dram_q) - store_count_t'(after) + 1'b1;
+        if (is_store && store.on_chip) on_chip_q <= on_chip_q + 1'b1;
+        if (is_store && !store.on_chip) in_dram_q <= in_dram_q + 1'b1;
+      end
+      if (rst_i) {in_dram_q, on_chip_q} <= '0;
+    end
+
+    logic unused_fields;
+    assign unused_fields = ^{load, store};
+  end else begin : g_no_tickets
+    assign ticket_o = '0;
   end
 endmodule

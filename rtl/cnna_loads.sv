@@ -1,30 +1,45 @@
 // Asks for what fills the activation slots: a LOAD's pad words if it has any, and then its box.
+// With Fusion, a box in DRAM first waits for its ticket, and one on chip goes to the scratchpad at
+// once. `fill_o` then tells the slots which of the two streams to take from.
 module cnna_loads
   import cnna_pkg::*;
   import cnna_types_pkg::*;
 #(
-    parameter int WordShift = 1  // a word has 2**WordShift beats
+    parameter int WordShift = 1,  // a word has 2**WordShift beats
+    parameter int DataBits  = 128,
+    parameter int Fusion    = 0
 ) (
-    input  logic  clk_i,
-    input  logic  rst_i,
-    input  logic  push_i,
-    input  load_t load_i,
-    output logic  room_o,
-    input  logic  fence_passed_i,
-    output logic  box_valid_o,
-    output box_t  box_o,
-    output logic  box_goes_on_o,  // the next box belongs to the same slot
-    input  logic  box_done_i
+    input  logic         clk_i,
+    input  logic         rst_i,
+    input  logic         push_i,
+    input  load_t        load_i,
+    input  ticket_t      ticket_i,
+    output logic         room_o,
+    input  logic         fence_passed_i,
+    input  store_count_t completed_i,    // in DRAM
+    output logic         box_valid_o,
+    output box_t         box_o,
+    output logic         box_goes_on_o,  // the next box belongs to the same slot
+    input  logic         box_done_i,
+    output logic         chip_push_o,
+    output chip_box_t    chip_box_o,
+    output fill_t        fill_o,
+    input  logic         fill_done_i
 );
-  load_t load;
-  logic padded_q;
+  localparam int ByteShift = WordShift + $clog2(DataBits / 8);
 
-  cnna_fenced_queue #(.Width($bits(load_t))) u_queue (
-      .clk_i, .rst_i, .push_i, .instruction_i(load_i), .room_o, .fence_passed_i,
-      .valid_o(box_valid_o), .instruction_o(load), .pop_i(box_done_i && !box_goes_on_o)
+  load_t load;
+  ticket_t ticket;
+  logic valid, pop, on_chip, at_pads, padded_q;
+
+  cnna_fenced_queue #(.Width($bits(ticket_t) + $bits(load_t))) u_queue (
+      .clk_i, .rst_i, .push_i, .instruction_i({ticket_i, load_i}), .room_o, .fence_passed_i,
+      .valid_o(valid), .instruction_o({ticket, load}), .pop_i(pop)
   );
 
-  assign box_goes_on_o = load.pad_words && !padded_q;
+  assign on_chip = Fusion != 0 && load.on_chip;
+  assign at_pads = load.pad_words && !padded_q;
+  assign box_goes_on_o = at_pads && !on_chip;
 
   always_ff @(posedge clk_i) begin
     if (box_done_i) padded_q <= box_goes_on_o;
@@ -40,12 +55,47 @@ module cnna_loads
         row_stride: load.row_stride,
         plane_stride: load.plane_stride
     };
-    if (box_goes_on_o) begin
+    if (at_pads) begin
       box_o.address   = address_t'(load.padding);
       box_o.beats_m1  = to_beats_m1(32'(load.planes_m1), WordShift);
       box_o.rows_m1   = '0;
       box_o.planes_m1 = '0;
     end
+  end
+
+  if (Fusion != 0) begin : g_fusion
+    logic fill_room, starts, started_q, waited;
+
+    // The entry goes first, since the pad words may be more than the reader's FIFO holds.
+    cnna_fifo #(.Width(2), .Depth(QueueDepth)) u_fills (
+        .clk_i, .rst_i, .push_i(starts), .data_i({load.pad_words || !on_chip, on_chip}),
+        .room_o(fill_room), .valid_o(fill_o.valid), .data_o({fill_o.has_beats, fill_o.has_copy}),
+        .pop_i(fill_done_i)
+    );
+    cnna_wait u_wait (
+        .clk_i, .valid_i(valid), .ticket_i(ticket), .completed_i, .pop_i(pop), .over_o(waited)
+    );
+
+    assign starts = valid && !started_q && fill_room;
+    assign box_valid_o = started_q && (at_pads || (!on_chip && waited));
+    assign pop = (box_done_i && !box_goes_on_o) || (started_q && on_chip && !load.pad_words);
+    assign chip_push_o = starts && on_chip;
+    assign chip_box_o = '{
+        ticket: ticket,
+        rings: rings_at(place_t'(load.source), load.row_stride, ByteShift),
+        columns_m1: load.columns_m1,
+        rows_m1: load.rows_m1,
+        planes_m1: load.planes_m1
+    };
+
+    always_ff @(posedge clk_i) started_q <= !rst_i && (starts || (started_q && !pop));
+  end else begin : g_dram_only
+    assign box_valid_o = valid;
+    assign pop = box_done_i && !box_goes_on_o;
+    assign {chip_push_o, chip_box_o, fill_o} = '0;
+
+    logic unused_inputs;
+    assign unused_inputs = ^{ticket, completed_i, fill_done_i};
   end
 
   logic unused_fields;

@@ -24,6 +24,8 @@ package cnna_pkg;
   localparam int ShortBurstBeats = 32;
   localparam int DeepMapFifoBeats = 512;
   localparam int MostOpenBursts = 16;
+  localparam int ScratchpadBankWords = 4096;
+  localparam int ResidualFifoWords = 16;
   localparam int HasCounters = 1;
   localparam int HasBusErrors = 2;
   localparam int HasGating = 4;

@@ -1,11 +1,13 @@
 // Runs COMPUTE's loop nest. The outer four loops name a block; once its activations, weights and
 // accumulators are all there, the inner two issue `Pixels` every cycle, and nothing downstream can
-// stall. A block follows the last without a gap, across instructions too.
+// stall. A block follows the last without a gap, across instructions too. Only a block of several
+// taps keeps its distance from one without, for the reason that cnna_array gives.
 module cnna_sequencer
   import cnna_pkg::*;
   import cnna_types_pkg::*;
 #(
-    parameter int Pixels = 1
+    parameter int Pixels = 1,
+    parameter int Taps   = 1
 ) (
     input  logic        clk_i,
     input  logic        rst_i,
@@ -21,6 +23,7 @@ module cnna_sequencer
     output pixel_t      pixel_o,
     output logic [15:0] index_o[Pixels],
     output logic        swap_o,
+    output logic        tapped_o,
     output logic        frees_activations_o,
     output padding_t    padding_o,
     output logic [Pixels-1:0] outside_o,       // a cycle later than the others
@@ -75,10 +78,30 @@ module cnna_sequencer
       .give_i(accumulators_freed_i), .take_i(pop_o && compute_i.finish)
   );
 
+  logic too_close;
+
+  if (Taps > 1) begin : g_taps
+    localparam int GapCycles = (Taps - 1 + Pixels - 1) / Pixels;
+    logic [GapCycles-1:0] gap_q;
+    logic next_tapped_q;
+
+    assign too_close = next_tapped_q && gap_q[0];
+
+    always_ff @(posedge clk_i) begin
+      if (load_block) next_tapped_q <= compute_i.taps_m1 != '0;
+      if (between_blocks) begin
+        gap_q    <= take && !next_tapped_q ? '1 : gap_q >> 1;
+        tapped_o <= take && next_tapped_q;
+      end
+    end
+  end else begin : g_no_taps
+    assign {too_close, tapped_o} = '0;
+  end
+
   assign has_weights = weights_loaded_i || !wants_weights_o;
   assign between_blocks = !walking_q || last_pixel;
   assign take = block_valid_q && has_activations && has_accumulators && has_weights
-      && between_blocks && recent_takes_q == '0;
+      && between_blocks && recent_takes_q == '0 && !too_close;
   assign takes_weights_o = take && wants_weights_o;
 
   always_ff @(posedge clk_i) begin
@@ -119,23 +142,23 @@ module cnna_sequencer
     swap_o <= takes_weights_o;
   end
 
-  place_t places[Pixels];
+  position_t positions[Pixels];
 
   cnna_walk #(.Pixels(Pixels)) u_pixels (
       .clk_i,
       .load_i         (between_blocks),
       .columns_m1_i   (compute_i.columns_m1),
       .rows_m1_i      (compute_i.rows_m1),
-      .start_i        (place_t'{index: block_index, x: block_x, y: block_y}),
-      .column_stride_i(place_t'{index: stride_x_q, x: stride_x_q, y: '0}),
-      .row_stride_i   (place_t'{index: row_step_q, x: '0, y: stride_y_q}),
-      .places_o       (places),
+      .start_i        (position_t'{index: block_index, x: block_x, y: block_y}),
+      .column_stride_i(position_t'{index: stride_x_q, x: stride_x_q, y: '0}),
+      .row_stride_i   (position_t'{index: row_step_q, x: '0, y: stride_y_q}),
+      .positions_o       (positions),
       .last_o         (last_pixel)
   );
 
   for (genvar p = 0; p < Pixels; p++) begin : g_pixel
-    assign index_o[p] = places[p].index;
-    always_ff @(posedge clk_i) outside_o[p] <= places[p].x >= width_q || places[p].y >= height_q;
+    assign index_o[p] = positions[p].index;
+    always_ff @(posedge clk_i) outside_o[p] <= positions[p].x >= width_q || positions[p].y >= height_q;
   end
 
   assign pixel_o = '{

@@ -1,13 +1,16 @@
 // Gives the writer each STORE's box and the drain's beats, and decides when a FENCE has passed:
 // once every earlier burst has its response. A report goes into the writer's FIFO before the
 // fence passes, when the drain can have nothing there.
+// With Fusion, a STORE on chip stays in the queue until it is complete, so that a FENCE and the end
+// of the program wait for it too. The drain says where among its beats those of a MARK belong.
 module cnna_store
   import cnna_pkg::*;
   import cnna_types_pkg::*;
 #(
     parameter int WordShift = 1,  // a word has 2**WordShift beats
     parameter int DataBits  = 128,
-    parameter int FifoBeats = 256
+    parameter int FifoBeats = 256,
+    parameter int Fusion    = 0
 ) (
     input  logic                clk_i,
     input  logic                rst_i,
@@ -22,8 +25,12 @@ module cnna_store
     input  logic                takes_place_i,
     input  logic                beat_valid_i,
     input  logic [DataBits-1:0] beat_i,
+    input  logic                mark_beat_i,
+    input  counters_t           marked_i,
+    input  logic                stored_on_chip_i,
     output logic                box_valid_o,
     output box_t                box_o,
+    output logic                box_is_store_o,
     input  logic                box_done_i,
     output logic                push_o,
     output logic [DataBits-1:0] data_o,
@@ -38,9 +45,9 @@ module cnna_store
   store_t store;
   fence_t fence;
   query_t query;
-  logic [ReportBeats-1:0][DataBits-1:0] report;
+  logic [ReportBeats-1:0][DataBits-1:0] report, mark;
   logic [$clog2(ReportBeats)-1:0] beat_q;
-  logic valid, pop, any_queued, is_query_q, reports;
+  logic valid, pop, any_queued, is_query_q, reports, on_chip, leaves_chip, is_mark, marks;
 
   cnna_fifo #(.Width($bits(store_t)), .Depth(QueueDepth)) u_queue (
       .clk_i, .rst_i, .push_i, .data_i(store_i), .room_o,
@@ -54,12 +61,32 @@ module cnna_store
       .give_i(sent_i), .take_i(takes_place_i || state_q == PushReport)
   );
 
+  if (Fusion != 0) begin : g_fusion
+    logic stored;
+
+    // The drain may also have finished the STORE that is still being offered to this queue.
+    cnna_tokens #(.Most(QueueDepth + 1)) u_stored (
+        .clk_i, .rst_i, .give_i(stored_on_chip_i), .take_i(leaves_chip), .any_o(stored)
+    );
+    assign on_chip = store.opcode == OpStore && store.on_chip;
+    assign leaves_chip = valid && on_chip && stored;
+    assign is_mark = store.opcode == OpMark;
+    assign marks = mark_beat_i;
+  end else begin : g_dram_only
+    assign {on_chip, leaves_chip, is_mark, marks} = '0;
+
+    logic unused_inputs;
+    assign unused_inputs = stored_on_chip_i ^ mark_beat_i;
+  end
+
   assign fence = store[$bits(fence_t)-1:0];
   assign query = store[$bits(query_t)-1:0];
   assign reports = is_query_q || fence.log;
   assign report = is_query_q ? ReportBits'(identity_i) : ReportBits'(counters_i);
-  assign pop = box_done_i || (state_q == AwaitQuiet && quiet_i && !reports);
+  assign mark = ReportBits'(marked_i);
+  assign pop = box_done_i || leaves_chip || (state_q == AwaitQuiet && quiet_i && !reports);
   assign box_valid_o = state_q inside {Store, WriteReport};
+  assign box_is_store_o = state_q == Store;
   assign idle_o = !any_queued && quiet_i;
 
   always_comb begin
@@ -81,13 +108,17 @@ module cnna_store
 
   always_ff @(posedge clk_i) begin
     fence_passed_o <= 1'b0;
-    push_o         <= beat_valid_i || state_q == PushReport;
+    push_o         <= beat_valid_i || marks || state_q == PushReport;
     if (beat_valid_i) data_o <= beat_i;
+    if (marks) begin
+      data_o <= mark[beat_q];
+      beat_q <= beat_q + 1'b1;
+    end
     case (state_q)
       Idle:
-      if (valid) begin
+      if (valid && !on_chip) begin
         is_query_q <= store.opcode == OpQuery;
-        state_q    <= store.opcode == OpStore ? Store : AwaitQuiet;
+        state_q    <= store.opcode == OpStore ? Store : is_mark ? WriteReport : AwaitQuiet;
       end
       AwaitQuiet:
       if (quiet_i) begin

@@ -12,6 +12,47 @@ package cnna_types_pkg;
     logic [31:0] plane_stride;
   } box_t;
 
+  // STOREs to one memory since the start of the run. It wraps.
+  typedef logic [15:0] store_count_t;
+
+  // What a read waits for: until this many STOREs to its memory are complete.
+  typedef struct packed {
+    logic         waits;
+    store_count_t stores;
+  } ticket_t;
+
+  localparam int PlaceBits = $bits(place_t) / 3;  // in each of its fields
+
+  // Where a box lies in the scratchpad, and the words from one of its rows to the next.
+  typedef struct packed {
+    place_t               place;
+    logic [PlaceBits-1:0] row_words;
+  } rings_t;
+
+  // A box to be read from the scratchpad.
+  typedef struct packed {
+    ticket_t     ticket;
+    rings_t      rings;
+    logic [15:0] columns_m1;
+    logic [15:0] rows_m1;
+    logic [15:0] planes_m1;
+  } chip_box_t;
+
+  // A beat on its way into the scratchpad. `ends_store` is defined even without `valid`.
+  typedef struct packed {
+    logic                 valid;
+    logic                 ends_word;
+    logic                 ends_store;
+    logic [PlaceBits-1:0] index;
+  } chip_write_t;
+
+  // What fills the next activation slot: beats from DRAM, then a copy from the scratchpad.
+  typedef struct packed {
+    logic valid;
+    logic has_beats;
+    logic has_copy;
+  } fill_t;
+
   // An AXI address channel, as its master drives it.
   typedef struct packed {
     logic       valid;
@@ -34,7 +75,7 @@ package cnna_types_pkg;
     logic [15:0] index;
     logic [15:0] x;
     logic [15:0] y;
-  } place_t;
+  } position_t;
 
   // What the accumulators must know of a cycle's pixels. Only `valid` is always defined.
   typedef struct packed {
@@ -121,6 +162,11 @@ package cnna_types_pkg;
 
   function automatic box_t row_of_beats(address_t address, logic [31:0] beats_m1);
     return '{address: address, beats_m1: beats_m1, default: '0};
+  endfunction
+
+  // A word has 2**byte_shift bytes.
+  function automatic rings_t rings_at(place_t place, logic [31:0] row_stride, int byte_shift);
+    return '{place: place, row_words: PlaceBits'(row_stride >> byte_shift)};
   endfunction
 
   // An item has 2**shift beats, and `shift` is a constant, so this is wiring.

@@ -12,13 +12,13 @@ module cnna_walk
     input  logic        load_i,
     input  logic [15:0] columns_m1_i,
     input  logic [15:0] rows_m1_i,
-    input  place_t      start_i,
-    input  place_t      column_stride_i,
-    input  place_t      row_stride_i,
-    output place_t      places_o[Pixels],
+    input  position_t      start_i,
+    input  position_t      column_stride_i,
+    input  position_t      row_stride_i,
+    output position_t      positions_o[Pixels],
     output logic        last_o
 );
-  localparam int Coordinates = $bits(place_t) / 16;
+  localparam int Coordinates = $bits(position_t) / 16;
 
   if (Pixels == 2) begin : g_two
     // All of these are of the cycle's first pixel. `column_at_q[n]` says that n columns follow it
@@ -68,8 +68,8 @@ module cnna_walk
         end
       end
 
-      assign places_o[0][16*k+:16] = first_q;
-      assign places_o[1][16*k+:16] = column_at_q[0] ? row_q + down : first_q + across;
+      assign positions_o[0][16*k+:16] = first_q;
+      assign positions_o[1][16*k+:16] = column_at_q[0] ? row_q + down : first_q + across;
     end
   end else begin : g_one
     logic [1:0] at_end;
@@ -83,7 +83,7 @@ module cnna_walk
       cnna_stride #(.Levels(2)) u_stride (
           .clk_i, .load_i, .step_i(1'b1), .at_end_i(at_end), .start_i(start_i[16*k+:16]),
           .strides_i({row_stride_i[16*k+:16], column_stride_i[16*k+:16]}),
-          .value_o(places_o[0][16*k+:16])
+          .value_o(positions_o[0][16*k+:16])
       );
     end
   end

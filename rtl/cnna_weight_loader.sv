@@ -5,7 +5,8 @@
 // sweep takes as many strips as a beat has pieces, or else the greatest power of two that is left,
 // and then a beat lasts for several rows.
 // A diagonal block has one beat for each strip of the first `InLanes` columns; it goes to every
-// row with all but that row's own lane zeroed.
+// row with all but that row's own lane zeroed. If it has several taps, then each has a beat, which
+// goes to the two rows that cnna_array gives that tap. The rows after them get zeros.
 module cnna_weight_loader
   import cnna_types_pkg::*;
 #(
@@ -13,6 +14,8 @@ module cnna_weight_loader
     parameter int InLanes  = 16,
     parameter int OutLanes = 16,
     parameter int DataBits = 128,
+    parameter int Taps     = 1,
+    parameter bit Packed   = 1'b0,
     localparam int StripLanes = DataBits / WordBits,
     localparam int Strips = OutLanes / StripLanes
 ) (
@@ -20,6 +23,7 @@ module cnna_weight_loader
     input  logic                rst_i,
     input  logic                wanted_i,
     input  logic                diagonal_i,
+    input  logic [         2:0] taps_m1_i,
     input  logic                bytes_i,    // the weights have 8 bits
     input  logic                nibbles_i,  // or 4
     output logic                loaded_o,
@@ -39,7 +43,8 @@ module cnna_weight_loader
   logic [Strips-1:0] strip_q, strips;  // the sweep's first, and all of them
   logic [StripLanes-1:0] keep;
   logic [1:0] piece_q, last_piece, count_m1;
-  logic write, last_sweep, ends_beat;
+  logic write, last_sweep, ends_beat, tapped, ends_tap;
+  logic [1:0] tap_lanes;  // whether this row takes the odd ones, and the even ones
 
   assign last_piece = nibbles_i ? 2'(WordBits / 4 - 1) : bytes_i ? 2'(WordBits / 8 - 1) : '0;
   assign count_m1 = last_piece & {|(strip_q << 3), |(strip_q << 1)};
@@ -48,14 +53,40 @@ module cnna_weight_loader
   assign last_sweep = diagonal_i ? strip_q[DiagonalStrips-1] : strips[Strips-1];
 
   assign write = wanted_i && !loaded_o && beat_valid_i;
-  assign ends_beat = row_q[InLanes-1] || (!diagonal_i && (piece_q | count_m1) == last_piece);
+  assign ends_beat = row_q[InLanes-1] || ends_tap
+      || (!diagonal_i && (piece_q | count_m1) == last_piece);
   assign beat_pop_o = write && ends_beat;
+
+  if (Taps > 1) begin : g_taps
+    logic [2:0] tap_q;
+    logic odd_q, spent_q;
+
+    assign tapped = taps_m1_i != '0;
+    // The last tap's beat stays until the last row, as that of any diagonal block does.
+    assign ends_tap = odd_q && tap_q != taps_m1_i;
+    assign tap_lanes = spent_q ? '0 : Packed ? {odd_q, !odd_q} : {2{!odd_q}};
+
+    always_ff @(posedge clk_i) begin
+      if (write) begin
+        odd_q <= !odd_q;
+        if (ends_tap) tap_q <= tap_q + 1'b1;
+        else if (odd_q) spent_q <= 1'b1;
+      end
+      if (rst_i || (write && row_q[InLanes-1])) {tap_q, odd_q, spent_q} <= '0;
+    end
+  end else begin : g_no_taps
+    assign {tapped, ends_tap, tap_lanes} = '0;
+
+    logic unused_taps;
+    assign unused_taps = ^taps_m1_i;
+  end
 
   always_comb begin
     keep = {StripLanes{!diagonal_i}};
     for (int s = 0; s < DiagonalStrips; s++) begin
       if (strip_q[s]) keep |= StripLanes'(row_q >> s * StripLanes);
     end
+    if (tapped) keep = {StripLanes / 2{tap_lanes}};
   end
 
   always_ff @(posedge clk_i) begin

@@ -1,14 +1,15 @@
 // Writes a stream of beats into boxes over an AXI4 port. A burst starts only when all its data
 // is in the FIFO, so it never holds up the interconnect, and can finish after `halt_i`.
 // `quiet_o` says that every burst has its response. The producer pushes no more than `FifoBeats`
-// ahead of `sent_o`.
+// ahead of `sent_o`. With Fusion, `completed_o` counts the STOREs whose last burst has its response.
 module cnna_writer
   import cnna_pkg::*;
   import cnna_types_pkg::*;
 #(
     parameter int DataBits   = 128,
     parameter int BurstBeats = 16,
-    parameter int FifoBeats  = 256
+    parameter int FifoBeats  = 256,
+    parameter int Fusion     = 0
 ) (
     input  logic                clk_i,
     input  logic                rst_i,
@@ -16,7 +17,9 @@ module cnna_writer
     output logic                quiet_o,
     input  logic                box_valid_i,
     input  box_t                box_i,
+    input  logic                box_is_store_i,
     output logic                box_done_o,
+    output store_count_t        completed_o,
     input  logic                push_i,
     input  logic [DataBits-1:0] data_i,
     output logic                sent_o,
@@ -78,4 +81,23 @@ module cnna_writer
   assign wvalid_o = length_valid && data_valid;
   assign wlast_o  = beat_q == beats_m1;
   assign sent_o   = wvalid_o && wready_i;
+
+  if (Fusion != 0) begin : g_counted
+    logic ends_store, unused_ends_room, unused_ends_valid;
+
+    cnna_fifo #(.Width(1), .Depth(MostOpenBursts)) u_ends_store (
+        .clk_i, .rst_i,
+        .push_i(request), .data_i(box_done_o && box_is_store_i), .room_o(unused_ends_room),
+        .valid_o(unused_ends_valid), .data_o(ends_store), .pop_i(bvalid_i)
+    );
+    always_ff @(posedge clk_i) begin
+      if (bvalid_i && ends_store) completed_o <= completed_o + 1'b1;
+      if (rst_i) completed_o <= '0;
+    end
+  end else begin : g_uncounted
+    assign completed_o = '0;
+
+    logic unused_input;
+    assign unused_input = box_is_store_i;
+  end
 endmodule

@@ -74,6 +74,8 @@ def systemverilog() -> str:
         "ReportBits": isa.IDENTITY.size * 8,
         **_FOR_BOTH_CORES,
         "MostOpenBursts": depths.MOST_OPEN_BURSTS,
+        "ScratchpadBankWords": depths.SCRATCHPAD_BANK_WORDS,
+        "ResidualFifoWords": depths.RESIDUAL_FIFO_WORDS,
         **{f"Has{name.title().replace('_', '')}": bit for name, bit in capabilities.MASKS.items()},
     }
     lines = [f"// {_NOTICE}", "// A field named *_m1 holds a count less one.", "package cnna_pkg;"]

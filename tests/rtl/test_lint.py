@@ -7,10 +7,14 @@ from cnna.hardware.settings import resolve
 from cnna.toolchain import tools
 from tests.cores import CONFIGS
 
+_BOTH = {"fusion": 1, "depthwise_taps": 8}
 CORNERS = {
     **CONFIGS,
     "8-bit": resolve(8),
     "two packed cascades": resolve(8, overrides={"in_lanes": 32, "out_lanes": 32}),
+    "scratchpad and packed taps": resolve(8, overrides={**_BOTH, "activation_kib": 448}),
+    "scratchpad and paired taps": resolve(16, "kv260", overrides=_BOTH),
+    "scratchpad and plain taps": resolve(16, overrides={**_BOTH, "plain": 1, "in_lanes": 4}),
     "least": resolve(
         16,
         overrides={
