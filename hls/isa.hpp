@@ -18,6 +18,7 @@ constexpr int kWideBits = 25;
 constexpr int kProductShift = 18;
 constexpr int kTableSegments = 512;
 constexpr int kFractionBits = 10;
+constexpr int kRoomySlotWords = 512;
 constexpr int kQueueDepth = 16;
 constexpr int kFetchFifoBeats = 32;
 constexpr int kFetchBurstBeats = 16;

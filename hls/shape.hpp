@@ -30,6 +30,12 @@ constexpr int common_beat(int bus_bits, int row_bits) {
   return (bus_bits | row_bits) & -(bus_bits | row_bits);
 }
 
+// Of `words` in all. What the two slots leave is the scratchpad.
+constexpr int slot_words(int words, bool fusion) {
+  const int least = 3 * words / 8 < kRoomySlotWords ? 3 * words / 8 : kRoomySlotWords;
+  return !fusion ? words / 2 : words / 8 > least ? words / 8 : least;
+}
+
 // The parameters are those of rtl/cnna_core.sv and of cnna.hardware.config.Config.
 template <int WordBits,           // in a value: 8 or 16
           int InLanes,            // rows of the array; a word is one pixel of this many channels
@@ -54,7 +60,7 @@ struct Shape {
   static constexpr int kTaps = DepthwiseTaps < InLanes / 2 ? DepthwiseTaps : InLanes / 2;
   static constexpr int kSumBits = WordBits > 8 ? 48 : 32;
   static constexpr int kBufferWords = ActivationKib * 1024 * 8 / (InLanes * WordBits);
-  static constexpr int kSlotWords = kBufferWords / (Fusion ? 8 : 2);
+  static constexpr int kSlotWords = slot_words(kBufferWords, Fusion);
   static constexpr int kScratchpadWords = Fusion ? kBufferWords - 2 * kSlotWords : 1;
   static constexpr int kAccumulatorWords = (AccumulatorPixels + kPixels - 1) / kPixels;
 

@@ -151,7 +151,7 @@ module cnna_core
   localparam int WordShift = $clog2(InLanes * WordBits / MapBits);  // from words to beats
   // As Config.slot_words, Config.scratchpad_words and Config.block_taps have them.
   localparam int ActivationWords = ActivationKib * 1024 * 8 / (InLanes * WordBits);
-  localparam int SlotWords = ActivationWords / (Fusion != 0 ? 8 : 2);
+  localparam int SlotWords = slot_words(ActivationWords, Fusion);
   localparam int ScratchpadWords = ActivationWords - 2 * SlotWords;
   localparam int Taps = DepthwiseTaps < InLanes / 2 ? DepthwiseTaps : InLanes / 2;
   localparam int MapFifo = BurstBeats > ShortBurstBeats ? DeepMapFifoBeats : MapFifoBeats;

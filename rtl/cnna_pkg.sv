@@ -16,6 +16,7 @@ package cnna_pkg;
   localparam int ProductShift = 18;
   localparam int TableSegments = 512;
   localparam int FractionBits = 10;
+  localparam int RoomySlotWords = 512;
   localparam int QueueDepth = 16;
   localparam int FetchFifoBeats = 32;
   localparam int FetchBurstBeats = 16;

@@ -150,6 +150,13 @@ package cnna_types_pkg;
     return strips < word_bits / 4 ? strips : word_bits / 4;
   endfunction
 
+  // Of `words` in all. What the two slots leave is the scratchpad.
+  function automatic int slot_words(int words, int fusion);
+    int least = 3 * words / 8 < RoomySlotWords ? 3 * words / 8 : RoomySlotWords;
+    if (fusion == 0) return words / 2;
+    return words / 8 > least ? words / 8 : least;
+  endfunction
+
   // Bits of an index below `count`: never zero, unlike $clog2.
   function automatic int index_bits(int count);
     return count > 1 ? $clog2(count) : 1;

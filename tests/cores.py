@@ -14,7 +14,7 @@ from cnna.runtime.driver import Driver
 # Buffers so small that every layer is cut along every axis; a word is half a bus beat.
 _TINY = {"in_lanes": 4, "out_lanes": 8, "activation_kib": 1, "accumulator_pixels": 24, "plain": 1}
 # Nothing is a power of two that need not be; a word takes two beats of the narrowest bus.
-_ODD = {"in_lanes": 8, "out_lanes": 24, "activation_kib": 5, "axi_bits": 32, "burst_beats": 4}
+_ODD = {"in_lanes": 8, "out_lanes": 24, "activation_kib": 7, "axi_bits": 32, "burst_beats": 4}
 
 # Between them, the small ones have all four combinations of pairing and pumping.
 CONFIGS = {
@@ -24,7 +24,7 @@ CONFIGS = {
     "4x8-second": resolve(
         16,
         "kv260",
-        overrides={**_TINY, "plain": 0, "accumulator_pixels": 25, "dram_gbps": 3.0},
+        overrides=_TINY | {"plain": 0, "activation_kib": 3, "accumulator_pixels": 25, "dram_gbps": 3},
     ),
     "8x24-8bit": resolve(8, overrides={**_ODD, "accumulator_pixels": 100}),
     "pynq-z2": resolve(16, "pynq-z2"),

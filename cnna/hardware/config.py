@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cnna.errors import CnnaError
-from cnna.hardware import isa
+from cnna.hardware import depths, isa
 
 _Count = TypeVar("_Count", int, np.ndarray)
 
@@ -38,7 +38,6 @@ _REAL_RANGES = {
 _MIN_PORT_BITS = 32
 # Coordinates in a tile wrap at 16 bits, and the upper half of that range means "padding".
 _MAX_SLOT_WORDS = 1 << 15
-_MIN_SLOT_WORDS = 4
 
 
 @dataclass(frozen=True)
@@ -94,13 +93,12 @@ class Config:
                 f"weight_ports={self.weight_ports} is impossible with out_lanes={self.out_lanes} "
                 f"at {self.word_bits} bits. Use one port, or a multiple of {lanes} lanes."
             )
-        if not _MIN_SLOT_WORDS <= self.slot_words <= _MAX_SLOT_WORDS:
-            kib_per_word = self._slot_shares * self.word_bytes / 1024
-            least, most = (words * kib_per_word for words in (_MIN_SLOT_WORDS, _MAX_SLOT_WORDS))
+        if self.slot_words > _MAX_SLOT_WORDS:
+            most = _MAX_SLOT_WORDS * (8 if self.fusion else 2) * self.word_bytes // 1024
             raise CnnaError(
                 f"activation_kib={self.activation_kib} is impossible with in_lanes="
                 f"{self.in_lanes} at {self.word_bits} bits{' and fusion=1' * self.fusion}. "
-                f"Use {math.ceil(least)} to {min(most, _WHOLE_RANGES['activation_kib'][1]):.0f}."
+                f"Use 1 to {most}."
             )
 
     def _check_each(self) -> None:
@@ -145,14 +143,15 @@ class Config:
         return self.in_lanes * self.word_bits // 8
 
     @property
-    def _slot_shares(self) -> int:
-        """`activation_kib` over a slot's size. What the two slots leave is the scratchpad."""
-        return 8 if self.fusion else 2
-
-    @property
     def slot_words(self) -> int:
-        """The size of each of the activation buffer's two slots."""
-        return self.activation_kib * 1024 // (self._slot_shares * self.word_bytes)
+        """The size of each of the activation buffer's two slots.
+
+        Beside a scratchpad, each has an eighth of the memory, or up to three if that is small.
+        """
+        words = self.activation_kib * 1024 // self.word_bytes
+        if not self.fusion:
+            return words // 2
+        return max(words // 8, min(3 * words // 8, depths.ROOMY_SLOT_WORDS))
 
     @property
     def scratchpad_words(self) -> int:

@@ -8,6 +8,8 @@ from __future__ import annotations
 QUEUE_DEPTH = 16  # instructions that wait for each unit
 MOST_OPEN_BURSTS = 16  # that a port keeps track of; the DRAM may take fewer
 
+ROOMY_SLOT_WORDS = 512  # in a smaller activation slot, tiles are too small to be fast
+
 # In beats. A FIFO that a port fills or empties must hold a whole burst.
 FETCH_FIFO_BEATS = 32
 FETCH_BURST_BEATS = FETCH_FIFO_BEATS // 2

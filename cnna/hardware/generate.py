@@ -28,6 +28,7 @@ _FOR_BOTH_CORES = {
     "ProductShift": lookup.PRODUCT_SHIFT,
     "TableSegments": lookup.SEGMENTS,
     "FractionBits": lookup.FRACTION_BITS,
+    "RoomySlotWords": depths.ROOMY_SLOT_WORDS,
     "QueueDepth": depths.QUEUE_DEPTH,
     "FetchFifoBeats": depths.FETCH_FIFO_BEATS,
     "FetchBurstBeats": depths.FETCH_BURST_BEATS,

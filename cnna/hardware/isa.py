@@ -394,7 +394,7 @@ IDENTITY = Record(
         _number("pairing", 32, "1 if sums come with the products of their paired weights"),
         _number("pumping", 32, "1 if two pixels enter the array in a cycle"),
         _count("weight_ports", "ports that read weights side by side", 32),
-        _number("fusion", 32, "1 if the scratchpad has three quarters of `activation_kib`"),
+        _number("fusion", 32, "1 if the core has a scratchpad, waits and MARK"),
         _count("depthwise_taps", "taps in a block of lane-wise work", 32),
     ),
 )
