@@ -29,10 +29,13 @@ from tests.random_networks import random_network
 from tests.shared_data import ROOT as SHARED
 
 DEMO = cnna.demo_folder()
+_SMALL = {"plain": 1, "in_lanes": 4, "out_lanes": 8}
 CONFIGS = {
     "default": ("q2.14", {}),
     "default-8bit": ("q2.6", {}),
-    "plain-4x8": ("q2.14", {"plain": 1, "in_lanes": 4, "out_lanes": 8}),
+    "plain-4x8": ("q2.14", _SMALL),
+    "unfused-8bit": ("q2.6", {"fusion": 0, "depthwise_taps": 1}),
+    "fused-4x8": ("q2.14", {**_SMALL, "fusion": 1, "depthwise_taps": 2, "activation_kib": 64}),
 }
 BACKENDS = ("csim", "rtl")
 NETWORKS = ("demo", "random", "shared")

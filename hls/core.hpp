@@ -62,7 +62,7 @@ void core(uint64_t program, uint32_t length, uint32_t& status,
   CNNA_STREAM(Order<Box>, residual_boxes, S::kQueueDepth, 1);
   CNNA_STREAM(typename S::Word, residuals, S::kResidualDepth, kScratchpadLatency);
   CNNA_STREAM(Order<Box>, kept_boxes, S::kAccessDepth, kQueueLatency);
-  CNNA_STREAM(typename S::MapBeat, kept, 2 * S::kPixelDepth, S::kResultLatency);
+  CNNA_STREAM(typename S::MapBeat, kept, S::kKeptDepth, S::kResultLatency);
   CNNA_STREAM(Counters, snapshots, 4, 1);
 
   CNNA_PROCESS(read_program<S>(program_port, program, length, instructions));

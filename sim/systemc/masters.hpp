@@ -147,9 +147,10 @@ class WriteMaster : public Master {
   }
 
   // An item appears in `listener` once all the bursts so far have their responses.
-  void tell_when_written(Fifo& listener) {
+  void tell_when_written(Stream<bool>& listener) {
     const uint64_t item = listener.claim(1);
     listener.await_place(item);
+    *static_cast<bool*>(listener.at(item)) = true;
     if (!halted_) news_.push_back({answered_ + bursts_.size(), &listener, item});
     tell(now);
   }

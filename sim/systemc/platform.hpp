@@ -68,7 +68,7 @@ void write_array(WriteMaster* port, uint64_t first, const Beat (&beats)[Count]) 
 
 inline void await_writes(WriteMaster* port) { port->await_responses(); }
 
-inline void tell_when_written(WriteMaster* port, Fifo& one, Fifo& other) {
+inline void tell_when_written(WriteMaster* port, Stream<bool>& one, Stream<bool>& other) {
   port->tell_when_written(one);
   port->tell_when_written(other);
 }
