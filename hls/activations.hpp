@@ -9,7 +9,7 @@ namespace cnna {
 // from the scratchpad. A box there is asked for once its wait is over and the slot is free.
 template <class S>
 void fill_activations(Queue<Load>& loads, Stream<typename S::MapBeat>& beats,
-                      Queue<Box>& ready_boxes, Queue<Box>& copy_boxes,
+                      Queue<Box>& ready_copies, Queue<Box>& copy_boxes,
                       Stream<typename S::Word>& copies, Slots<typename S::ActivationSlot>& slots) {
   for (Order<Load> order = loads.read(); !order.ends; order = loads.read()) {
     const Load& load = order.work;
@@ -32,14 +32,14 @@ void fill_activations(Queue<Load>& loads, Stream<typename S::MapBeat>& beats,
       next_cycle();
     }
     if (!on_chip) continue;
-    copy_boxes.write(ready_boxes.read());
+    copy_boxes.write(ready_copies.read());
     for (bool full = false; !full; full = box.step() == 3) {
       HLS_PRAGMA(pipeline II=1)
       slot[within<S::kSlotWords>(index++)] = pack(copies.read());
       next_cycle();
     }
   }
-  if (S::kFusion) copy_boxes.write(ready_boxes.read());  // the end
+  if (S::kFusion) copy_boxes.write(ready_copies.read());  // the end
 }
 
 // One COMPUTE, kPixels a cycle. `age` is the number of cycles since a block's first sum: idle ones

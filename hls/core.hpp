@@ -12,8 +12,6 @@
 
 namespace cnna {
 
-constexpr int kScratchpadLatency = 4;
-
 // Runs a program, as one dataflow region. Every channel has one writer and one reader, and all
 // lead forwards but those that tell of a passed fence or a complete STORE, and the scratchpad's.
 template <class S>
@@ -47,8 +45,8 @@ void core(uint64_t program, uint32_t length, uint32_t& status,
   CNNA_STREAM(typename S::MapBeat, results, S::kMapDepth, S::kResultLatency);
 
   // These carry nothing on a core without fusion.
-  CNNA_STREAM(Order<Access>, load_accesses, S::kAccessDepth, kQueueLatency);
-  CNNA_STREAM(Order<Access>, operand_accesses, S::kAccessDepth, kQueueLatency);
+  CNNA_STREAMS(Order<Access>, load_accesses, kMapMemories, S::kAccessDepth, kQueueLatency);
+  CNNA_STREAMS(Order<Access>, operand_accesses, kMapMemories, S::kAccessDepth, kQueueLatency);
   CNNA_STREAM(bool, written_for_loads, S::kCompleteDepth, 1);
   CNNA_STREAM(bool, written_for_operands, S::kCompleteDepth, 1);
   CNNA_STREAM(bool, kept_for_loads, S::kCompleteDepth, 1);
@@ -56,11 +54,13 @@ void core(uint64_t program, uint32_t length, uint32_t& status,
   CNNA_STREAM(bool, kept_for_writer, S::kCompleteDepth, 1);
   CNNA_STREAM(bool, load_goes, S::kAccessDepth, 1);
   CNNA_STREAM(bool, operand_goes, S::kAccessDepth, 1);
-  CNNA_STREAM(Order<Box>, ready_boxes, S::kQueueDepth, 1);
+  CNNA_STREAM(Box, asked_copies, S::kQueueDepth, 1);
+  CNNA_STREAM(Order<Box>, ready_copies, 2, 1);
   CNNA_STREAM(Order<Box>, copy_boxes, 2, 1);
-  CNNA_STREAM(typename S::Word, copies, S::kPixelDepth, kScratchpadLatency);
-  CNNA_STREAM(Order<Box>, residual_boxes, S::kQueueDepth, 1);
-  CNNA_STREAM(typename S::Word, residuals, S::kResidualDepth, kScratchpadLatency);
+  CNNA_STREAM(typename S::Word, copies, S::kPixelDepth, kCopyLatency);
+  CNNA_STREAM(Box, asked_residuals, S::kQueueDepth, 1);
+  CNNA_STREAM(Order<Box>, residual_boxes, 2, 1);
+  CNNA_STREAM(typename S::Word, residuals, S::kResidualDepth, kCopyLatency + kQueueLatency);
   CNNA_STREAM(Order<Box>, kept_boxes, S::kAccessDepth, kQueueLatency);
   CNNA_STREAM(typename S::MapBeat, kept, S::kKeptDepth, S::kResultLatency);
   CNNA_STREAM(Counters, snapshots, 4, 1);
@@ -70,9 +70,12 @@ void core(uint64_t program, uint32_t length, uint32_t& status,
                            operand_orders, drains, outputs, kept_boxes, load_accesses,
                            operand_accesses, status));
   if (S::kFusion) {
-    CNNA_PROCESS(follow_stores(load_accesses, written_for_loads, kept_for_loads, load_goes));
+    CNNA_PROCESS(follow_dram(load_accesses[kDram], written_for_loads, load_goes));
+    CNNA_PROCESS(follow_dram(operand_accesses[kDram], written_for_operands, operand_goes));
     CNNA_PROCESS(
-        follow_stores(operand_accesses, written_for_operands, kept_for_operands, operand_goes));
+        follow_scratchpad(load_accesses[kScratchpad], kept_for_loads, asked_copies, ready_copies));
+    CNNA_PROCESS(follow_scratchpad(operand_accesses[kScratchpad], kept_for_operands,
+                                   asked_residuals, residual_boxes));
   }
   CNNA_PROCESS(read_weights<S>(weights_port, weight_boxes[0], weights[0]));
   if (S::kWeightPorts == 2) {
@@ -80,13 +83,13 @@ void core(uint64_t program, uint32_t length, uint32_t& status,
     CNNA_PROCESS(read_weights<S>(weights2_port, weight_boxes[kLast], weights[kLast]));
   }
   CNNA_PROCESS(load_weights<S>(blocks, weights, shadow));
-  CNNA_PROCESS(read_maps<S>(maps_port, map_boxes, loads_pass, load_goes, maps, ready_boxes));
-  CNNA_PROCESS(fill_activations<S>(loads, maps, ready_boxes, copy_boxes, copies, activations));
+  CNNA_PROCESS(read_maps<S>(maps_port, map_boxes, loads_pass, load_goes, maps, asked_copies));
+  CNNA_PROCESS(fill_activations<S>(loads, maps, ready_copies, copy_boxes, copies, activations));
   CNNA_PROCESS(scan_windows<S>(computes, activations, pixels));
   CNNA_PROCESS(run_array<S>(pixels, shadow, accumulators, snapshots));
   CNNA_PROCESS(list_operands<S>(operand_orders, operand_boxes));
   CNNA_PROCESS(read_maps<S>(operands_port, operand_boxes, operands_pass, operand_goes, operands,
-                            residual_boxes));
+                            asked_residuals));
   CNNA_PROCESS(drain<S>(drains, accumulators, snapshots, operands, residuals, results, kept));
   if (S::kFusion) {
     CNNA_PROCESS(run_scratchpad<S>(kept_boxes, kept, kept_for_loads, kept_for_operands,

@@ -75,8 +75,8 @@ void dispatch(Stream<typename S::ProgramBeat>& beats, uint32_t length,
               Queue<Box> (&weight_boxes)[S::kWeightPorts], Queue<Blocks>& blocks,
               Queue<Read>& map_boxes, Queue<Load>& loads, Queue<Compute>& computes,
               Queue<Store>& operands, Queue<Store>& drains, Queue<Output>& outputs,
-              Queue<Box>& kept_boxes, Queue<Access>& load_accesses,
-              Queue<Access>& operand_accesses, uint32_t& status) {
+              Queue<Box>& kept_boxes, Queue<Access> (&load_accesses)[kMapMemories],
+              Queue<Access> (&operand_accesses)[kMapMemories], uint32_t& status) {
   Ledger<S> ledger;
   bool refused = false;
   for (uint32_t k = 0; k < length; ++k) {
@@ -93,7 +93,7 @@ void dispatch(Stream<typename S::ProgramBeat>& beats, uint32_t length,
       const bool on_chip = S::kFusion && load.on_chip, waits = S::kFusion && load.after != 0;
       if (load.pad_words) map_boxes.write(Read::of(padding));
       map_boxes.write(Order<Read>::of({box_of<S>(load.source, load), on_chip, waits}));
-      if (waits) load_accesses.write(Order<Access>::of({on_chip, load.after}));
+      if (S::kFusion) announce(load_accesses, on_chip, {false, load.after});
       loads.write(Order<Load>::of(load));
     } else if (opcode == Opcode::kCompute) {
       const Compute compute = Compute::decode(instruction);
@@ -115,11 +115,11 @@ void dispatch(Stream<typename S::ProgramBeat>& beats, uint32_t length,
       outputs.write(Order<Output>::of({box, on_chip ? Output::kOnChip : Output::kResults}));
       if (on_chip) kept_boxes.write(Order<Box>::of(box));
       if (S::kFusion) {
-        if (store.add_residual && store.after != 0) {
-          operand_accesses.write(Order<Access>::of({store.residual_on_chip, store.after}));
+        if (store.add_residual) {
+          announce(operand_accesses, store.residual_on_chip, {false, store.after});
         }
-        load_accesses.write(Access::store(on_chip));
-        operand_accesses.write(Access::store(on_chip));
+        announce(load_accesses, on_chip, {true, 0});
+        announce(operand_accesses, on_chip, {true, 0});
       }
     } else if (opcode == Opcode::kMark) {
       if (S::kCounts) {
@@ -151,8 +151,11 @@ void dispatch(Stream<typename S::ProgramBeat>& beats, uint32_t length,
   outputs.write(Order<Output>::end());
   if (S::kFusion) {
     kept_boxes.write(Order<Box>::end());
-    load_accesses.write(Order<Access>::end());
-    operand_accesses.write(Order<Access>::end());
+    for (int memory = 0; memory < kMapMemories; ++memory) {
+      HLS_PRAGMA(unroll)
+      load_accesses[memory].write(Order<Access>::end());
+      operand_accesses[memory].write(Order<Access>::end());
+    }
   }
   status = uint32_t(refused ? Status::kBadInstruction : Status::kOk);
 }

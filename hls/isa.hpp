@@ -33,6 +33,8 @@ constexpr int kPairingLatency = 3;
 constexpr int kPumpingLatency = 1;
 constexpr int kDrainLatency = 15;
 constexpr int kGatingLatency = 12;
+constexpr int kCopyLatency = 4;
+constexpr int kResidualFifoWords = 16;
 
 using Instruction = Packed<kInstructionBytes>;
 

@@ -79,22 +79,20 @@ void read_weights(ReadPort<typename S::WeightBeat> port, Queue<Box>& boxes,
 }
 
 // Goes past a fence only when the writer has, and past a wait when told. A box in the scratchpad is
-// then passed on.
+// passed on, and waits elsewhere.
 template <class S>
 void read_maps(ReadPort<typename S::MapBeat> port, Queue<Read>& reads, Stream<bool>& passed,
-               Stream<bool>& goes, Stream<typename S::MapBeat>& beats, Queue<Box>& on_chip) {
+               Stream<bool>& goes, Stream<typename S::MapBeat>& beats, Stream<Box>& on_chip) {
   for (Order<Read> order = reads.read(); !order.ends; order = reads.read()) {
-    if (S::kFusion && order.work.waits) goes.read();
     if (order.fence) {
       passed.read();
     } else if (S::kFusion && order.work.on_chip) {
-      on_chip.write(Order<Box>::of(order.work.box));
-      next_cycle();
+      on_chip.write(order.work.box);
     } else {
+      if (S::kFusion && order.work.waits) goes.read();
       read_box<S::kMapBits>(port, order.work.box, beats);
     }
   }
-  if (S::kFusion) on_chip.write(Order<Box>::end());
 }
 
 // Takes the next beat off a record of 32-bit fields.

@@ -1,5 +1,5 @@
 // The scratchpad under Vitis HLS. A shared array would need a port for each of its three clients,
-// so it belongs to a single process, whose loop never blocks and looks at each client in every cycle.
+// so it belongs to one process, whose loop never blocks and looks at each client in every cycle.
 #pragma once
 
 #include "rings.hpp"

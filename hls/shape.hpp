@@ -82,9 +82,9 @@ struct Shape {
   static constexpr int kWeightDepth = kWeightFifoBeats;
   static constexpr int kMapDepth = BurstBeats > kShortBurstBeats ? kDeepMapFifoBeats : kMapFifoBeats;
   static constexpr int kPixelDepth = 32;
-  static constexpr int kResidualDepth = 8;  // words that are read ahead in the scratchpad
-  static constexpr int kKeptDepth = 64;     // more than the drain's latency, so it never refuses
-  static constexpr int kAccessDepth = 2 * cnna::kQueueDepth;
+  static constexpr int kResidualDepth = kResidualFifoWords;
+  static constexpr int kKeptDepth = 64;  // more than the drain's latency, so it never refuses
+  static constexpr int kAccessDepth = 4 * cnna::kQueueDepth;  // so it is never the first to fill
   static constexpr int kCompleteDepth = kAccessDepth + kFurthestWait + 2;  // so it never fills
 
   static constexpr int kCascadeLatency =

@@ -1,5 +1,5 @@
-// The scratchpad in the timed model: what hls/scratchpad.hpp does in one loop, as three threads that
-// only block. A word is read when its thread gets to it, so a read that lacks its wait can be stale.
+// The scratchpad in the timed model: what hls/scratchpad.hpp does in one loop, as three threads
+// that only block.
 #pragma once
 
 #include "platform.hpp"
@@ -15,12 +15,17 @@ class Scratchpad {
 
   void store(Queue<Box>& boxes, Stream<typename S::MapBeat>& beats,
              std::initializer_list<Stream<bool>*> listeners) {
+    Word word = {};
     for (Order<Box> order = boxes.read(); !order.ends; order = boxes.read()) {
       Rings<S> rings(order.work);
       do {
+        Cell& cell = cells_[rings.index()];
+        cell.old = cell.word;
         for (int part = 0; part < S::kWordBeats; ++part, next_cycle()) {
-          gather<S>(beats.read(), part, words_[rings.index()]);
+          gather<S>(beats.read(), part, word);
         }
+        cell.word = word;
+        cell.written = now;
       } while (rings.step());
       for (Stream<bool>* listener : listeners) listener->write(true);
     }
@@ -30,7 +35,9 @@ class Scratchpad {
     for (Order<Box> order = boxes.read(); !order.ends; order = boxes.read()) {
       Rings<S> rings(order.work);
       do {
-        residuals.write(words_[rings.index()]);
+        void* place = residuals.begin_write();
+        *static_cast<Word*>(place) = cells_[rings.index()].read();
+        residuals.end_write();
         taken_.push_back(now);
         next_cycle();
       } while (rings.step());
@@ -43,7 +50,7 @@ class Scratchpad {
       const Cycle start = now;
       Rings<S> rings(order.work);
       for (bool more = true; more; next_cycle()) {
-        const Word word = words_[rings.index()];
+        const Word word = cells_[rings.index()].read();
         more = rings.step();
         if (!more) yield_to_residuals(start);
         copies.write(word);
@@ -52,6 +59,14 @@ class Scratchpad {
   }
 
  private:
+  // The thread that writes may be ahead of one that reads, which must still find the old word.
+  struct Cell {
+    Word word = Word::all(wrap<S::kWordBits>(0xA5A5)), old = word;
+    Cycle written = 0;
+
+    const Word& read() const { return now < written ? old : word; }
+  };
+
   // A cycle later for each read of a residual since `start`. Those are known only once the other
   // threads have come as far.
   void yield_to_residuals(Cycle start) {
@@ -64,7 +79,7 @@ class Scratchpad {
     }
   }
 
-  std::vector<Word> words_ = std::vector(S::kScratchpadWords, Word::all(wrap<S::kWordBits>(0xA5A5)));
+  std::vector<Cell> cells_ = std::vector<Cell>(S::kScratchpadWords);
   std::deque<Cycle> taken_;  // the cycles in which a residual had the read port
 };
 

@@ -126,9 +126,19 @@ MISTAKES = {
 # Faults to plant in hls/: a file, its text, what replaces that, and the MISTAKES whose right
 # programs must then fail.
 PLANTED = {
-    "loads never wait": ("fetch.hpp", "load.after != 0", "false", "load|before|later|ring"),
-    "residuals never wait": ("drain.hpp", "0 && store.after != 0", "0 && false", "residual"),
-    "waits are a store short": ("waits.hpp", "work.after - 1", "work.after", "wait|ring"),
+    "loads never wait": (
+        "fetch.hpp",
+        "const Load load = Load::decode(instruction);",
+        "Load load = Load::decode(instruction); load.after = 0;",
+        "load|before|later|ring",
+    ),
+    "residuals never wait": (
+        "fetch.hpp",
+        "const Store store = Store::decode(instruction);",
+        "Store store = Store::decode(instruction); store.after = 0;",
+        "residual",
+    ),
+    "waits are a store short": ("waits.hpp", "access.after - 1", "access.after", "wait|ring"),
     "rings never wrap": ("rings.hpp", "word : word - place_.words", "word : word", "ring"),
     "all taps have the first's weights": ("array.hpp", "weights[2 * t]", "weights[0]", "tap"),
 }
