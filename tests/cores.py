@@ -24,7 +24,8 @@ CONFIGS = {
     "4x8-second": resolve(
         16,
         "kv260",
-        overrides=_TINY | {"plain": 0, "activation_kib": 3, "accumulator_pixels": 25, "dram_gbps": 3},
+        overrides=_TINY
+        | {"plain": 0, "activation_kib": 7, "accumulator_pixels": 25, "dram_gbps": 3},
     ),
     "8x24-8bit": resolve(8, overrides={**_ODD, "accumulator_pixels": 100}),
     "pynq-z2": resolve(16, "pynq-z2"),

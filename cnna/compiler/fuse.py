@@ -20,6 +20,7 @@ from cnna.compiler.maps import Maps
 from cnna.compiler.schedule import Job, Schedule, Start
 from cnna.compiler.scratchpad import Ring, Tenancy
 from cnna.costs.formula import Work
+from cnna.costs.units import UnitCosts
 from cnna.graph.lookup import SEGMENTS
 from cnna.hardware.symbols import Symbol
 from cnna.integers import ceil_div
@@ -209,6 +210,7 @@ class _JobCosts:
 
     def __init__(self, maps: Maps) -> None:
         self._maps, self._config = maps, maps.config
+        self._turn = UnitCosts(maps.config).turn_cycles
         self._symbols, self._works = cache(self._symbols_of), cache(self._works_of)
         self._cycles, self._switches = cache(self._cycles_of), cache(self._table_switches)
         self.weight_bytes = cache(self._weight_bytes)
@@ -218,7 +220,8 @@ class _JobCosts:
 
     def of_chain(self, bands: Bands, on_chip: frozenset[Symbol]) -> float:
         count = bands.in_sample * self._maps.batch
-        return count * self._switches(bands.chain) * SEGMENTS + sum(
+        each_band = len(bands.chain.links) * self._turn + self._switches(bands.chain) * SEGMENTS
+        return count * each_band + sum(
             self._cycles(job, on_chip & self._symbols(job), pace.scale * bands.rows, count)
             for job, _, pace in bands.chain.links
         )

@@ -64,15 +64,17 @@ class Pager:
         self._source = source = replace(compilation, page_bytes=page_size)
         costs = UnitCosts(source.config)
         constants = [each for segment in source.allocation.segments for each in segment.constants]
-        numbers: dict[Symbol, int] = {each: number for number, each in enumerate(constants)}
+        commands = (command for routine in source.routines for command in routine.commands)
+        read = {it.weights.symbol for it in commands if isinstance(it, Compute) and it.weights}
+        weights = [each for each in constants if each in read]
+        numbers: dict[Symbol, int] = {each: number for number, each in enumerate(weights)}
         self._cuts = [Cuts(routine, costs) for routine in source.routines]
         self._stretches = [_stretches(cuts, numbers) for cuts in self._cuts]
         everything = [stretch for stretches in self._stretches for stretch in stretches]
-        pages = _pages(everything, [aligned(each.size) for each in constants], page_size)
-        self._pages = [_segment(constants[number] for number in page) for page in pages]
+        pages = _pages(everything, [aligned(each.size) for each in weights], page_size)
+        self._pages = [_segment(weights[number] for number in page) for page in pages]
         # What no COMPUTE reads is channel records, tables and pad words. They are small, and stay.
-        weights = {number for page in pages for number in page}
-        self._records = _segment(each for each in constants if numbers[each] not in weights)
+        self._records = _segment(each for each in constants if each not in read)
         self._page_cycles = [0.0] * len(pages)
         for stretch in everything:
             self._page_cycles[stretch.page] += stretch.cycles

@@ -146,6 +146,12 @@ class UnitCosts:
         """From a layer's last sum to the next one's first."""
         return self.turnaround_cycles + self.cascade_cycles + depths.QUEUE_LATENCY
 
+    @property
+    def turn_cycles(self) -> float:
+        """In a chain: from a job's last sum, through the scratchpad, to the next job's first."""
+        pipeline = SUMS_CYCLES + self.cascade_cycles + self.drain_latency + COPY_CYCLES
+        return pipeline + self.fetch_cycles
+
     def box_bytes(self, box: Load | Store) -> int:
         return box.planes * box.rows * box.columns * self.config.word_bytes
 

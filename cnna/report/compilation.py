@@ -125,6 +125,15 @@ class Compiled:
             "memory_bytes": program.footprint,
             "layers": list(map(self._layer_as_dict, self.layers)),
             "chains": [chain._asdict() for chain in self.chains],
+            "scratchpad": [
+                {
+                    "name": symbol.name,
+                    "first": ring.first,
+                    "words": ring.words,
+                    "planes": ring.whole.planes,
+                }
+                for symbol, ring in self.compilation.fusion.rings.items()
+            ],
             "segments": list(map(self._segment_as_dict, self.segments)),
         }
 

@@ -27,7 +27,7 @@ def test_it_says_where_each_layer_runs_and_why(cli, net):
         ("accelerator", 1, f"on the whole array, with {down}x{across} taps folded into channels"),
         ("accelerator", 1, "in the drain of conv_0"),
         ("host", None, "it works in floating point"),
-        ("accelerator", 2, "lane-wise"),
+        ("accelerator", 2, "lane-wise, 3 taps at a time"),
         ("accelerator", 2, "on the whole array"),
         ("host", None, "it works in floating point"),
         ("accelerator", None, "the layout does it, with no instruction"),
@@ -56,8 +56,17 @@ def test_the_listing_packs_into_the_very_program(cli, net):
     result = cli("compile", net[1], "--listing", "--json").json
     offsets = {it["name"]: it["offset"] for seg in result["segments"] for it in seg["symbols"]}
 
+    (ring,) = result["scratchpad"]
+    plane_bytes = 6 * 6 * CONFIGS["default"].word_bytes
+
     def number(value):
-        return offsets[value["symbol"]] + value["offset"] if isinstance(value, dict) else value
+        if not isinstance(value, dict):
+            return value
+        if value["symbol"] != ring["name"]:
+            return offsets[value["symbol"]] + value["offset"]
+        first = value["offset"] % plane_bytes // CONFIGS["default"].word_bytes
+        record = isa.PLACE.pack(ring=ring["first"], words=ring["words"], first=first)
+        return int.from_bytes(record, "little")
 
     packed = b""
     for instruction in (it for layer in result["layers"] for it in layer["listing"]):
@@ -73,7 +82,7 @@ def test_the_text_has_a_line_for_each_instruction(cli, net):
     count = cli("compile", net[1], "--json").json["instructions"]
     short, listed = cli("compile", net[1]).out, cli("compile", net[1], "--listing").out
     assert listed.startswith(short) and "takes 2 starts" in short and "LOAD" not in short
-    assert len(re.findall(r"^ +\d+  (LOAD|COMPUTE|STORE|FENCE) +\w+=", listed, re.M)) == count
+    assert len(re.findall(r"^ +\d+  (LOAD|COMPUTE|STORE|MARK) +\w+=", listed, re.M)) == count
     assert re.search(
         r"depthwise_3 \(depthwise\), in start 2:\n +0  LOAD .*source=tanh_2\+0", listed
     )
@@ -89,3 +98,26 @@ def test_refusals(cli, net, tmp_path):
     assert "Use 1 to 256" in cli("compile", net[1], "--batch", 257).refusal
     assert "absent.cnna" in cli("compile", tmp_path / "absent.cnna").refusal
     assert "16" in cli("compile", net[1], "--set", "word_bits=8").refusal
+
+
+def test_it_shows_chains_their_bands_and_the_traffic_that_they_save(cli, tmp_path):
+    b = Builder(0, (16, 56, 56), samples=1)
+    wide = b.depthwise(b.conv(b.input, 96, relu=True), same(3), relu=True)
+    b.finish(b.conv(wide, 16, residual=b.input))[0].save(path := tmp_path / "block.cnna")
+    result = cli("compile", path, "--listing", "--json").json
+    (chain,) = result["chains"]
+    assert chain["layers"] == [layer["name"] for layer in result["layers"]]
+    assert [layer["output"] for layer in result["layers"]] == ["ring", "ring", "dram"]
+    assert chain["bands"] > 1 and chain["bands"] * chain["rows"][-1] >= 56
+    assert chain["ring_bytes"] <= 3 * CONFIGS["default"].activation_kib * 1024 // 4
+    written_and_read = 4 * 96 * 56 * 56 * 2
+    assert chain["saved_bytes"] == result["saved_bytes"] == pytest.approx(written_and_read, rel=0.1)
+    positions = [it["position"] for layer in result["layers"] for it in layer["listing"]]
+    assert positions != sorted(positions) == list(range(result["instructions"]))
+
+    text = cli("compile", path, "--listing").out
+    assert re.search(rf"1 +conv_0 +conv_2 +3 +{chain['bands']} .* {chain['saved_bytes']:,}", text)
+    assert "conv_0 (conv), rows 0 to" in text and "its rows stay on chip" in text
+    plain = cli("compile", path, "--set", "fusion=0", "--json").json
+    assert (plain["chains"], plain["saved_bytes"]) == ([], 0)
+    assert plain["dram_bytes"] > result["dram_bytes"] + 0.9 * written_and_read

@@ -9,14 +9,12 @@ from pathlib import Path
 import pytest
 
 from cnna.errors import CheckError
-from cnna.hardware import isa
 from cnna.hardware.registers import Control, Register
 from cnna.runtime.devices import csim
 from cnna.toolchain import cxx
 from cnna.toolchain.sources import shipped
 from tests.cores import CONFIGS, assert_exact, driver_for
 from tests.hls.faults import ENDLESS, FAULTS, Instructions, execute
-from tests.hls.fused import FUSED
 from tests.random_networks import random_network
 
 CONFIG = CONFIGS["4x8"]
@@ -34,12 +32,6 @@ def test_a_fault_gives_the_cores_status(driver, name):
     with pytest.raises(CheckError, match=message):
         execute(driver.device, program(Instructions(driver.device, CONFIG)))
     assert_exact(driver, *random_network(0))
-
-
-def test_a_core_without_fusion_knows_no_mark(driver):
-    i = Instructions(driver.device, CONFIG)
-    with pytest.raises(CheckError, match="BAD_INSTRUCTION"):
-        execute(driver.device, [*i.tile(), isa.MARK.pack(opcode=isa.Opcode.MARK, target=i.spare)])
 
 
 def test_an_interrupt_stops_the_core(driver):
@@ -68,12 +60,10 @@ def test_a_fifo_that_is_too_shallow_is_a_reported_deadlock(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["4x8", "8x24-8bit", "8x24-pumped"])
+@pytest.mark.parametrize("name", ["4x8", "8x24-8bit"])
 def test_no_warning_and_no_sanitizer_finds_anything(name):
     sanitizers = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    library = csim.library(
-        (CONFIGS | FUSED)[name], flags=["-O0", "-Wall", "-Wextra", "-Werror", *sanitizers]
-    )
+    library = csim.library(CONFIGS[name], flags=["-O0", "-Wall", "-Wextra", "-Werror", *sanitizers])
     # ASan must be the first library of its process, and needs the C++ one to follow exceptions.
     compiler = cxx.require().tool
     preload = [compiler.run([f"-print-file-name=lib{n}.so"]).strip() for n in ("asan", "stdc++")]

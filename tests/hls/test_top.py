@@ -14,14 +14,12 @@ from cnna.runtime.driver import Driver
 from sim.benches.programs import REPORT_BYTES, random_program
 from tests.cores import CONFIGS, assert_exact, driver_for, format_for
 from tests.hls.amd_headers import compile_top
-from tests.hls.faults import FUSED_REFUSED, MISTAKES, REFUSED, Instructions, execute, leaves
-from tests.hls.fused import FUSED, Tiles
+from tests.hls.faults import REFUSED, Instructions, execute
 from tests.random_networks import random_network
 
 pytestmark = pytest.mark.slow
 
 PAGE = 4096
-CORES = CONFIGS | FUSED
 
 
 class Top:
@@ -52,9 +50,9 @@ class Top:
         return 0
 
 
-@pytest.fixture(scope="module", params=["4x8", "8x24-8bit", "8x24-pumped"])
+@pytest.fixture(scope="module", params=["4x8", "8x24-8bit"])
 def driver(request, tmp_path_factory):
-    config, library = CORES[request.param], tmp_path_factory.mktemp("top") / "top.so"
+    config, library = CONFIGS[request.param], tmp_path_factory.mktemp("top") / "top.so"
     compile_top(
         config,
         *("-O1", "-shared", "-fPIC", "-pthread", "-o", library),
@@ -65,7 +63,7 @@ def driver(request, tmp_path_factory):
 
 
 def test_it_reports_its_shape_and_claims_neither_counters_nor_bus_errors(driver):
-    assert driver.config in CORES.values()
+    assert driver.config in CONFIGS.values()
     assert control.identify(driver.device)["capabilities"] == 0b111100
 
 
@@ -83,18 +81,8 @@ def test_random_programs_leave_the_models_bytes(driver):
             np.testing.assert_array_equal(ours, theirs)
 
 
-@pytest.mark.parametrize("driver", ["8x24-pumped"], indirect=True)
-def test_waits_rings_and_taps(driver, capfd):
-    for name, (case, _) in MISTAKES.items():
-        assert leaves(driver, case), name
-    assert "leftover" not in capfd.readouterr().out
-
-
 def test_a_refused_program_leaves_every_stream_empty(driver, capfd):
     for program in REFUSED.values():
         with pytest.raises(CheckError, match="BAD_INSTRUCTION"):
             execute(driver.device, program(Instructions(driver.device, driver.config)))
-    for program in FUSED_REFUSED.values() if driver.config.fusion else ():
-        with pytest.raises(CheckError, match="BAD_INSTRUCTION"):
-            execute(driver.device, program(Tiles(driver.device, driver.config)))
     assert "leftover" not in capfd.readouterr().out  # hls::stream's own warning

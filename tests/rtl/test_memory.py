@@ -77,7 +77,7 @@ def test_a_program_without_its_fences_is_wrong(small):
         compilation = driver.compilation(net.graph)
         (routine,) = compilation.routines
         kept = tuple(command for command in routine.commands if not isinstance(command, Fence))
-        unfenced = encode(replace(routine, commands=kept), compilation.allocation.locations.get)
+        unfenced = encode(replace(routine, commands=kept), compilation.allocation.locations.get, {})
         driver.install(replace(compilation.program, stages=(unfenced,)))
         assert not np.array_equal(net.decode(driver.infer(net.encode(x))), net.predict(x))
 
