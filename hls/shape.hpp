@@ -80,7 +80,8 @@ struct Shape {
   static constexpr int kQueueDepth = cnna::kQueueDepth - 1;  // and a unit holds one more
   static constexpr int kProgramDepth = kFetchFifoBeats;
   static constexpr int kWeightDepth = kWeightFifoBeats;
-  static constexpr int kMapDepth = BurstBeats > kShortBurstBeats ? kDeepMapFifoBeats : kMapFifoBeats;
+  static constexpr int kMapDepth =
+      BurstBeats > kShortBurstBeats ? kDeepMapFifoBeats : kMapFifoBeats;
   static constexpr int kPixelDepth = 32;
   static constexpr int kResidualDepth = kResidualFifoWords;
   static constexpr int kKeptDepth = 64;  // more than the drain's latency, so it never refuses

@@ -136,6 +136,8 @@ def cpp() -> str:
         "PumpingLatency": depths.PUMPING_LATENCY,
         "DrainLatency": depths.DRAIN_LATENCY,
         "GatingLatency": depths.GATING_LATENCY,
+        "CopyLatency": depths.COPY_LATENCY,
+        "ResidualFifoWords": depths.RESIDUAL_FIFO_WORDS,
     }
     lines = [f"// {_NOTICE}", "// A field named *_m1 holds a count less one.", "#pragma once\n"]
     lines += ['#include "bits.hpp"\n', "namespace cnna {\n"]

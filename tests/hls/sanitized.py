@@ -10,7 +10,8 @@ from cnna.hardware import isa
 from cnna.runtime import control
 from sim.benches.programs import random_program
 from tests.cores import CONFIGS, assert_exact, driver_for, format_for
-from tests.hls.faults import FAULTS, Instructions, execute
+from tests.hls.faults import FAULTS, FUSED_FAULTS, MISTAKES, Instructions, execute, leaves
+from tests.hls.fused import Tiles
 from tests.random_networks import random_network
 
 
@@ -32,6 +33,20 @@ def wild_tile(device, config, rng):
     )
 
 
+def try_fusion(driver):
+    for message, program in FUSED_FAULTS.values():
+        with pytest.raises(CheckError, match=message):
+            execute(driver.device, program(Tiles(driver.device, driver.config)))
+    for case, _ in MISTAKES.values():
+        assert leaves(driver, case)
+    t, rng = Tiles(driver.device, driver.config), np.random.default_rng(0)
+    for _ in range(8):  # places and strides are noise
+        source, target, residual = map(int, rng.integers(0, 1 << 63, 3) >> rng.integers(0, 50, 3))
+        box = {"on_chip": 1, "rows": 3, "planes": 3, "row_stride": int(rng.integers(1 << 32))}
+        adds = {"add_residual": 1, "residual_on_chip": 1, "residual": residual, "target": target}
+        execute(driver.device, t.tile(load=box | {"source": source}, store=box | adds))
+
+
 if __name__ == "__main__":
     config = CONFIGS[sys.argv[1]]
     with driver_for(config, lambda _: sys.argv[2]) as driver:
@@ -41,6 +56,8 @@ if __name__ == "__main__":
         for seed in range(4):
             random_program(config, seed).run(driver.device)
             execute(driver.device, wild_tile(driver.device, config, np.random.default_rng(seed)))
+        if config.fusion:
+            try_fusion(driver)
         net, x = random_network(0, format_for(config))
         assert_exact(driver, net, x[:1])
     print("clean")

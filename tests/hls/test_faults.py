@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from cnna.errors import CheckError
+from cnna.hardware import isa
 from cnna.hardware.registers import Control, Register
 from cnna.runtime.devices import csim
 from cnna.toolchain import cxx
@@ -32,6 +33,12 @@ def test_a_fault_gives_the_cores_status(driver, name):
     with pytest.raises(CheckError, match=message):
         execute(driver.device, program(Instructions(driver.device, CONFIG)))
     assert_exact(driver, *random_network(0))
+
+
+def test_a_core_without_fusion_knows_no_mark(driver):
+    i = Instructions(driver.device, CONFIG)
+    with pytest.raises(CheckError, match="BAD_INSTRUCTION"):
+        execute(driver.device, [*i.tile(), isa.MARK.pack(opcode=isa.Opcode.MARK, target=i.spare)])
 
 
 def test_an_interrupt_stops_the_core(driver):

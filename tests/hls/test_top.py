@@ -14,7 +14,8 @@ from cnna.runtime.driver import Driver
 from sim.benches.programs import REPORT_BYTES, random_program
 from tests.cores import CONFIGS, assert_exact, driver_for, format_for
 from tests.hls.amd_headers import compile_top
-from tests.hls.faults import REFUSED, Instructions, execute
+from tests.hls.faults import FUSED_REFUSED, MISTAKES, REFUSED, Instructions, execute, leaves
+from tests.hls.fused import Tiles
 from tests.random_networks import random_network
 
 pytestmark = pytest.mark.slow
@@ -81,8 +82,18 @@ def test_random_programs_leave_the_models_bytes(driver):
             np.testing.assert_array_equal(ours, theirs)
 
 
+@pytest.mark.parametrize("driver", ["8x24-8bit"], indirect=True)
+def test_waits_rings_and_taps(driver, capfd):
+    for name, (case, _) in MISTAKES.items():
+        assert leaves(driver, case), name
+    assert "leftover" not in capfd.readouterr().out
+
+
 def test_a_refused_program_leaves_every_stream_empty(driver, capfd):
     for program in REFUSED.values():
         with pytest.raises(CheckError, match="BAD_INSTRUCTION"):
             execute(driver.device, program(Instructions(driver.device, driver.config)))
+    for program in FUSED_REFUSED.values() if driver.config.fusion else ():
+        with pytest.raises(CheckError, match="BAD_INSTRUCTION"):
+            execute(driver.device, program(Tiles(driver.device, driver.config)))
     assert "leftover" not in capfd.readouterr().out  # hls::stream's own warning
