@@ -36,6 +36,10 @@ FITTED = [
     circuit(8, 16, 16, 2, 16, 256, 64, products_per_dsp=2, gating=0),
     circuit(8, 4, 24, 20, 512, 32, 16, products_per_dsp=2, pumping=1),
     circuit(8, 8, 16, 96, 2048, 64, 16, pairing=1, pumping=1, weight_ports=2),
+    circuit(16, 8, 8, 128, 512, 32, 16, pairing=1, pumping=1, fusion=1, depthwise_taps=4),
+    circuit(8, 16, 16, 448, 256, 32, 16, products_per_dsp=2, gating=0, fusion=1, depthwise_taps=5),
+    circuit(16, 16, 16, 1024, 64, 32, 16, activation_uram=1, gating=0, fusion=1),
+    circuit(8, 4, 8, 16, 128, 32, 8, pumping=1, gating=0, fusion=1, depthwise_taps=2),
 ]
 CHECKED = [
     config

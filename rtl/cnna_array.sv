@@ -13,11 +13,11 @@
 // upper * 2**PackedOffset + lower. Weights are never -128, so the lower lane's sum over
 // PackedChainRows rows stays inside the offset. Taller arrays add up several such cascades.
 //
-// In a block of several taps, `values_i` is zero and the pixels come on `tapped_i`, which is zero at
-// all other times. Each lane then goes to cells of its own column only. Tap t is in row 2t, or in
-// the row after if the lane is the upper of two that share a multiplier. It sees the lane t ticks
-// sooner than its row would, so the cascade is an FIR. That is while the block before is still in
-// those rows, whose last sums it would spoil if it came less than Taps - 1 ticks behind.
+// In a block of several taps, `values_i` is zero and the pixels come on `tapped_i`, which is zero
+// at all other times. Each lane then goes to cells of its own column only. Tap t is in row 2t, or
+// in the row after if the lane is the upper of two that share a multiplier. It sees the lane t
+// ticks sooner than its row would, so the cascade is an FIR. The block before is then still in
+// those rows, and its last sums are spoiled unless Taps - 1 ticks lie between the two.
 module cnna_array
   import cnna_types_pkg::*;
 #(
@@ -134,6 +134,7 @@ module cnna_array
     );
 
     if (Taps > 1) begin : g_taps
+      localparam int TapSkew = Lead + (Packed ? i % 2 : Pairing);  // that of tap 0's row
       logic [WordBits-1:0] pixels[Pixels], fed[1];
       logic odd;
 
@@ -146,7 +147,7 @@ module cnna_array
         assign odd = 1'b0;
       end
       cnna_feed #(
-          .Width(WordBits), .Pixels(Pixels), .Skew(Lead + (Packed ? i % 2 : Pairing)), .OddLate(i + 1)
+          .Width(WordBits), .Pixels(Pixels), .Skew(TapSkew), .OddLate(i + 1)
       ) u_feed (
           .clk_i, .dsp_clk_i(dsp_clk), .odd_i(odd), .data_i(pixels), .data_o(fed)
       );

@@ -45,12 +45,14 @@ module cnna_deep_ram
     );
   end
 
-  // A number past the last bank stands for the one that makes the multiplexer smallest.
+  // A number past the last bank stands for another bank, which keeps the multiplexer small.
   for (genvar b = 0; b < 2 ** BankBits; b++) begin : g_choice
     localparam int Bank = b < Banks ? b : b - 2 ** (BankBits - 1);
     assign choices[b] = g_bank[Bank].data[0];
   end
 
-  cnna_delay #(.Width(BankBits), .Cycles(2)) u_bank (.clk_i, .data_i(read_bank), .data_o(data_bank));
+  cnna_delay #(.Width(BankBits), .Cycles(2)) u_bank (
+      .clk_i, .data_i(read_bank), .data_o(data_bank)
+  );
   always_ff @(posedge clk_i) read_data_o <= choices[data_bank];
 endmodule

@@ -3,8 +3,9 @@
 // one, and then each plane's channel records before that plane. A read is issued only when its
 // residual is there and its result has a place in the store unit's FIFO, so the pipeline never
 // stalls.
-// With Fusion, results and residuals may be the scratchpad's instead. A MARK takes its places in the
-// FIFO and goes down the pipeline like results, and so it too must not pass a FENCE.
+// With Fusion, results and residuals may be the scratchpad's instead. A MARK takes its places in
+// the FIFO and goes down the pipeline like results. It has no operands for a FENCE to hold back, so
+// this unit's queue is then fenced too.
 module cnna_drain
   import cnna_pkg::*;
   import cnna_types_pkg::*;

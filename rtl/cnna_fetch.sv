@@ -65,7 +65,7 @@ module cnna_fetch
           OpCompute: pending_q <= '{weights: 1'b1, compute: 1'b1, default: 1'b0};
           OpStore: pending_q <= '{operands: 1'b1, drain: 1'b1, store: 1'b1, default: 1'b0};
           OpFence, OpQuery:
-          pending_q <= '{load: 1'b1, operands: 1'b1, drain: Fusion != 0, store: 1'b1, default: 1'b0};
+          pending_q <= '{weights: 1'b0, compute: 1'b0, drain: Fusion != 0, default: 1'b1};
           default:
           if (Fusion != 0 && instruction_o[7:0] == OpMark) begin
             pending_q <= '{drain: 1'b1, store: 1'b1, default: 1'b0};

@@ -1,6 +1,7 @@
 // Asks for what the drain reads from DRAM, in the order of use: a STORE's table if it loads one,
 // and for each plane its channel records, then its residual if there is one.
-// With Fusion, a residual in DRAM first waits for its ticket, and one on chip goes to the scratchpad.
+// With Fusion, a residual in DRAM first waits for its ticket, and one on chip goes to the
+// scratchpad.
 module cnna_operands
   import cnna_pkg::*;
   import cnna_types_pkg::*;

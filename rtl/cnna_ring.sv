@@ -1,5 +1,5 @@
-// Follows a cnna_nest over a box in the scratchpad with the index of each word, as PLACE defines it.
-// `at_end_i` is of the rows and the columns. The rings must hold still from `load_i` on.
+// Follows a cnna_nest over a box in the scratchpad with the index of each word, as PLACE defines
+// it. `at_end_i` is of the rows and the columns. The rings must hold still from `load_i` on.
 module cnna_ring
   import cnna_types_pkg::*;
 #(
@@ -14,9 +14,9 @@ module cnna_ring
     output logic [IndexBits-1:0] index_o
 );
   typedef logic [IndexBits-1:0] index_t;
+  typedef logic [IndexBits:0] step_t;  // with a sign
 
-  // A ring may have 2**IndexBits words, so a step back across its end takes a sign.
-  logic [IndexBits:0] back_q, wrapped;
+  step_t back_q, wrapped;  // to the next row if that lies past the ring's end, and its first word
   index_t ring_q, last_q, row_q, word_q, first, next_row;
 
   assign first = index_t'(rings_i.place.first);
@@ -26,7 +26,7 @@ module cnna_ring
 
   always_ff @(posedge clk_i) begin
     if (load_i) begin
-      back_q          <= (IndexBits + 1)'(rings_i.row_words) - (IndexBits + 1)'(rings_i.place.words);
+      back_q          <= step_t'(rings_i.row_words) - step_t'(rings_i.place.words);
       last_q          <= index_t'(rings_i.place.words) - 1'b1;
       ring_q          <= index_t'(rings_i.place.ring);
       {row_q, word_q} <= {2{first}};

@@ -1,7 +1,7 @@
-// The maps that stay on chip. The drain writes a beat a cycle, and is never refused. One word a cycle
-// is read: for the residuals, which run ahead into a FIFO, or else for the copy that a LOAD makes.
+// The maps that stay on chip. The drain writes a beat a cycle, and is never refused. One word a
+// cycle is read: for the residuals, which run ahead into a FIFO, or else for a LOAD's copy.
 // A copy's words come ReadCycles after `copy_wanted_i` at the soonest, and must be taken. The next
-// copy starts only when the last has arrived, so that its slot is known to be free.
+// copy starts only when the last has arrived, so that `copy_wanted_i` is known to be meant for it.
 module cnna_scratchpad
   import cnna_pkg::*;
   import cnna_types_pkg::*;

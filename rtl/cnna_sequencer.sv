@@ -158,7 +158,9 @@ module cnna_sequencer
 
   for (genvar p = 0; p < Pixels; p++) begin : g_pixel
     assign index_o[p] = positions[p].index;
-    always_ff @(posedge clk_i) outside_o[p] <= positions[p].x >= width_q || positions[p].y >= height_q;
+    always_ff @(posedge clk_i) begin
+      outside_o[p] <= positions[p].x >= width_q || positions[p].y >= height_q;
+    end
   end
 
   assign pixel_o = '{

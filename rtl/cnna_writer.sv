@@ -1,7 +1,8 @@
 // Writes a stream of beats into boxes over an AXI4 port. A burst starts only when all its data
 // is in the FIFO, so it never holds up the interconnect, and can finish after `halt_i`.
 // `quiet_o` says that every burst has its response. The producer pushes no more than `FifoBeats`
-// ahead of `sent_o`. With Fusion, `completed_o` counts the STOREs whose last burst has its response.
+// ahead of `sent_o`. With Fusion, `completed_o` counts the STOREs whose last burst has its
+// response.
 module cnna_writer
   import cnna_pkg::*;
   import cnna_types_pkg::*;

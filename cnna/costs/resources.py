@@ -20,22 +20,24 @@ from cnna.integers import ceil_div
 
 _WEIGHTS: dict[str, dict[str, tuple[float, ...]]] = {
     "lut": {
-        "control": (619.19, 0.673),
-        "activations": (686.38, 0.0, 0.709, 0.0, 0.669),
+        "control": (619.19, 0.673, 170.0),
+        "activations": (686.38, 0.0, 0.709, 0.0, 0.669, 150.0, 1.0),
+        "scratchpad": (70.0, 1.0, 0.4),
         "weights": (417.214, 0.0),
-        "sequencer": (901.235, 343.628, 0.594, 0.702, 0.82, 0.094),
+        "sequencer": (901.235, 343.628, 0.594, 0.702, 0.82, 0.094, 0.5),
         "accumulators": (2.068, 1.023, 3.863, 0.0, 0.0),
-        "drain": (1430.006, 3.872, 291.566, 0.646, 718.675),
-        "store": (1023.625, 0.0),
+        "drain": (1430.006, 3.872, 291.566, 0.646, 718.675, 280.0),
+        "store": (1023.625, 0.0, 100.0),
     },
     "ff": {
-        "control": (1273.286, 1.978),
-        "activations": (627.296, 3.026, 0.763, 0.931, 0.038),
+        "control": (1273.286, 1.978, 60.0),
+        "activations": (627.296, 3.026, 0.763, 0.931, 0.038, 40.0, 0.5),
+        "scratchpad": (60.0, 4.0, 0.5),
         "weights": (398.01, 3.066),
-        "sequencer": (953.029, 0.0, 2.265, 1.641, 0.777, 0.077),
+        "sequencer": (953.029, 0.0, 2.265, 1.641, 0.777, 0.077, 1.0),
         "accumulators": (3.998, 0.025, 0.216, 0.0, 1.958),
-        "drain": (1135.688, 4.043, 201.169, 0.0, 208.325),
-        "store": (553.333, 2.01),
+        "drain": (1135.688, 4.043, 201.169, 0.0, 208.325, 150.0),
+        "store": (553.333, 2.01, 40.0),
     },
 }
 
@@ -83,6 +85,7 @@ def counted(config: Config) -> dict[str, dict[str, float]]:
     fifo = _ram(beat, depth).bram36
     lanes, table = beat // config.word_bits, _ram(8 * isa.SEGMENT.size, SEGMENTS).bram36
     weight_fifo = _ram(config.weight_port_bits, depths.WEIGHT_FIFO_BEATS).bram36
+    scratchpad = _scratchpad(config)
     units: dict[str, dict[str, float]] = {
         "control": {},
         "activations": {
@@ -90,6 +93,7 @@ def counted(config: Config) -> dict[str, dict[str, float]]:
             "bram36": activations.bram36 + _ram(beat + 1, depth).bram36,
             "uram": activations.uram,
         },
+        "scratchpad": {"lut": scratchpad.lut, "bram36": scratchpad.bram36, "uram": scratchpad.uram},
         "weights": {"bram36": config.weight_ports * weight_fifo},
         "sequencer": {},
         "array": _array(config),
@@ -111,11 +115,20 @@ def terms(config: Config) -> dict[str, tuple[float, ...]]:
     late = config.pairing or config.pumping  # the weights then wait in LUTs, not in flip-flops
     widening = _weight_buses(config) * strip * config.word_bits  # wider words, more choices
     activations, accumulators = _buffers(config)
+    fusion, tapped = config.fusion, config.block_taps > 1
+    index_bits = config.scratchpad_words.bit_length()
     return {
-        "control": (1, config.axi_bits),
-        "activations": (1, beat, word * pixels**2, word * config.pumping, activations.mux_inputs),
+        "control": (1, config.axi_bits, fusion),
+        "activations": (
+            *(1, beat, word * pixels**2, word * config.pumping, activations.mux_inputs),
+            *(fusion, word * fusion),
+        ),
+        "scratchpad": (index_bits * fusion, word * fusion, _scratchpad(config).mux_inputs),
         "weights": (config.weight_ports, strip),
-        "sequencer": (1, config.pumping, strip * (1 - late), strip * late, word * pixels, widening),
+        "sequencer": (
+            *(1, config.pumping, strip * (1 - late), strip * late, word * pixels, widening),
+            word * pixels * tapped,
+        ),
         "accumulators": (
             totals * pixels,
             totals,
@@ -123,8 +136,11 @@ def terms(config: Config) -> dict[str, tuple[float, ...]]:
             accumulators.mux_inputs,
             totals * pixels * bool(accumulators.lut),
         ),
-        "drain": (1, lanes * sum_bits, lanes, totals - lanes * sum_bits, lanes * config.gating),
-        "store": (1, beat),
+        "drain": (
+            *(1, lanes * sum_bits, lanes, totals - lanes * sum_bits, lanes * config.gating),
+            fusion,
+        ),
+        "store": (1, beat, fusion),
     }
 
 
@@ -160,6 +176,9 @@ def _array(config: Config) -> dict[str, float]:
         ff += lanes * max(strips, columns // (_MOST_LOADS // weight_bits))
     else:
         ff += _weight_buses(config) * columns // strips * weight_bits + lanes * strips
+    if (taps := config.block_taps) > 1:  # an OR before each tap's cell, a second feed, its delays
+        lut += lanes * bits * (taps + config.pumping)
+        ff += lanes * bits * (3 * config.pumping + (config.pairing or taps - 1))
     return {"lut": lut, "ff": ff, "dsp": cells}
 
 
@@ -182,6 +201,18 @@ def _buffers(config: Config) -> tuple[Ram, Ram]:
         bank(beat, 2 * config.slot_words // pixels, pixels).times(banks),
         _ram(totals, ceil_div(config.accumulator_pixels, pixels)).times(2),
     )
+
+
+def _scratchpad(config: Config) -> Ram:
+    """Its banks are a word wide, and the last has what is left."""
+    if not config.fusion:
+        return Ram()
+    word, bank = config.word_bytes * 8, _ultra_ram if config.activation_uram else _ram
+    whole, rest = divmod(config.scratchpad_words, depths.SCRATCHPAD_BANK_WORDS)
+    banks = [bank(word, depths.SCRATCHPAD_BANK_WORDS, 1)] * whole
+    banks += [bank(word, rest, 1)] if rest else []
+    multiplexer = Ram(mux_inputs=(len(banks) - 1) * word)
+    return Ram._make(map(sum, zip(multiplexer, *banks, strict=True)))
 
 
 def _ultra_ram(width: int, depth: int, readers: int) -> Ram:

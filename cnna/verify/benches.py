@@ -27,7 +27,7 @@ from cnna.toolchain.sources import shipped
 # A bench works in a folder of its own, and talks to `run` through these.
 JOB_FILE, ANSWER_FILE, PROGRESS_MARK = "job.pickle", "answer.pickle", "cnna-progress"
 
-_MONITOR = ("cnna_channel_rules.sv", "cnna_burst_rules.sv", "cnna_monitor.sv")
+_MONITOR = ("cnna_channel_rules.sv", "cnna_burst_rules.sv", "cnna_monitor.sv", "cnna_poison.sv")
 _PROGRAM = "simulator"
 _FLAGS = (
     *("--cc", "--exe", "--vpi", "--assert", "-Wno-lint", "--prefix", "Vtop", "-o", _PROGRAM),
@@ -50,7 +50,7 @@ class Design:
 def build(
     top: str, parameters: Mapping[str, int], *, waves: bool = False, coverage: bool = False
 ) -> Design:
-    """The core comes with the AXI monitor bound to its ports."""
+    """The core comes with the AXI monitor bound to its ports, and its scratchpad poisoned."""
     cocotb = require_cocotb()
     verilator = tools.require("verilator")
     files = _sources(top)

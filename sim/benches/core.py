@@ -84,6 +84,22 @@ def random_programs(device: CocotbDevice) -> None:
 
 
 @core_bench
+def poison(device: CocotbDevice) -> None:
+    """The simulator keeps nothing in the scratchpad from one run to the next."""
+    program = _program(1, flood=True)
+    word = int.from_bytes(isa.PLACE.pack(ring=job()[0].scratchpad_words - 1, words=1), "little")
+    program.instructions = [
+        one | {"on_chip": True, "source": word, "row_stride": 0, "planes": 1}
+        if one["opcode"] == isa.Opcode.LOAD
+        else one
+        for one in program.instructions
+        if not (one["opcode"] == isa.Opcode.STORE and one["on_chip"])
+    ]
+    first, second = (_run(device, program, None)[REPORT_BYTES:] for _ in range(2))
+    assert (first != second).any(), "a word that no STORE wrote was the same in both runs"
+
+
+@core_bench
 def frozen_channels(device: CocotbDevice) -> None:
     """One channel stands still until the queues and credits behind it have run out."""
     for channel in ("results_w", "results_b", "results_aw", "results_r", "maps_r", "weights_ar"):
@@ -110,7 +126,10 @@ def bus_errors(device: CocotbDevice) -> None:
 @core_bench
 def bad_instructions(device: CocotbDevice) -> None:
     """With the work of earlier instructions still under way."""
-    for opcode, share in ((0, 0.0), (max(isa.Opcode) + 1, 0.5), (0x80 | isa.Opcode.LOAD, 1.0)):
+    unknown = [(0, 0.0), (max(isa.Opcode) + 1, 0.5), (0x80 | isa.Opcode.LOAD, 1.0)]
+    if not job()[0].fusion:
+        unknown.append((isa.Opcode.MARK, 1.0))
+    for opcode, share in unknown:
         program = _program(8, flood=True)
         program.instructions.insert(int(share * len(program.instructions)), {"opcode": opcode})
         _expect_stop(device, program, Status.BAD_INSTRUCTION)

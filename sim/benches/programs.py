@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from benches.hazards import Scratchpad, Stores
 from cnna.compiler.constants import channel_records, segment_records
 from cnna.compiler.layout import value_type
 from cnna.graph import Rescale, lookup
@@ -47,15 +48,32 @@ class Program:
 def _linked(fields: dict[str, int], base: int) -> bytes:
     record = isa.INSTRUCTIONS.get(fields["opcode"], isa.FENCE)  # type: ignore[call-overload]
     addresses = {field.name for field in record.fields if field.kind is isa.Kind.ADDRESS}
+    if fields.get("on_chip"):
+        addresses -= {"source", "target"}
+    if fields.get("residual_on_chip"):
+        addresses.remove("residual")
     return record.pack(**{k: int(v) + base * (k in addresses) for k, v in fields.items()})
 
 
 def random_program(config: Config, seed: int, tiles: int = 10, *, flood: bool = False) -> Program:
     """A `flood` has no fences, and much traffic for little arithmetic, so it fills the queues."""
     writer = _Writer(config, np.random.default_rng(seed), flood)
-    for _ in range(tiles):
-        writer.tile()
+    for left in reversed(range(tiles)):
+        writer.tile(last=not left)
     return Program(writer.instructions, np.frombuffer(bytes(writer.image), np.uint8))
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """What an accumulator slot holds. Taps leave the last sums of each group undefined."""
+
+    groups: int
+    rows: int
+    columns: int
+    defined_rows: int
+    defined_columns: int
+    narrow: bool
+    typical: float
 
 
 class _Writer:
@@ -66,6 +84,9 @@ class _Writer:
         self.slots: list[tuple[int, int, int, int]] = []  # pad words, planes, rows and columns
         self.last_result_end: int | None = None
         self.has_table = False
+        self.dram, self.chip = Stores(rng), Scratchpad(rng, config.scratchpad_words)
+        self.result_ends: list[int] = []  # of each STORE to DRAM
+        self.uncopied: list[list[int]] = []  # for each slot, what a STORE must not overwrite yet
 
     def upto(self, most: int) -> int:
         """From 1 to `most`. The ends are where the faults are, so they come up most."""
@@ -73,6 +94,9 @@ class _Writer:
 
     def chance(self, probability: float) -> bool:
         return bool(self.rng.random() < probability)
+
+    def fuses(self, probability: float) -> bool:
+        return bool(self.config.fusion) and self.chance(probability)
 
     def add(self, opcode: Opcode, **fields: Any) -> None:
         self.instructions.append({"opcode": opcode, **fields})
@@ -84,10 +108,15 @@ class _Writer:
         self.image += data
         return len(self.image) - len(data)
 
-    def box(self, planes: int, rows: int, columns: int) -> tuple[dict[str, int], int]:
+    def box(
+        self, planes: int, rows: int, columns: int, *, whole_words: bool = False
+    ) -> tuple[dict[str, int], int]:
         """Fields for a box with gaps between its rows and planes, and the bytes that it spans."""
         beat, row_bytes = self.config.map_port_bits // 8, columns * self.config.word_bytes
-        row_stride = row_bytes + beat * (self.upto(4) - 1)
+        if whole_words:  # as rings need, and mostly dense, so that they leave no undefined words
+            row_stride = row_bytes + self.config.word_bytes * self.chance(0.2)
+        else:
+            row_stride = row_bytes + beat * (self.upto(4) - 1)
         plane_stride = rows * row_stride + beat * (self.upto(4) - 1)
         fields = {"planes": planes, "rows": rows, "columns": columns}
         fields |= {"row_stride": row_stride, "plane_stride": plane_stride}
@@ -96,14 +125,37 @@ class _Writer:
     def source(self, span: int) -> int:
         """Somewhere to read: noise, or the newest results, which takes a fence."""
         if self.last_result_end and not self.flood and self.chance(0.6):
-            for _ in range(self.upto(2) if self.chance(0.9) else 20):
-                opcode = Opcode.QUERY if self.chance(0.1) else Opcode.FENCE
-                self.add(opcode, **({"log": self.chance(0.2)} if opcode == Opcode.FENCE else {}))
-                self.instructions[-1]["target"] = 0
+            self.fence()
             end, self.last_result_end = self.last_result_end, None
             return end - span
+        return self.noise(span)
+
+    def noise(self, span: int) -> int:
         beat = self.config.map_port_bits // 8
         return REPORT_BYTES + beat * int(self.rng.integers((_NOISE_BYTES - span) // beat + 1))
+
+    def fence(self) -> None:
+        for _ in range(self.upto(2) if self.chance(0.9) else 20):
+            opcode = Opcode.QUERY if self.chance(0.1) else Opcode.FENCE
+            self.add(opcode, **({"log": self.chance(0.2)} if opcode == Opcode.FENCE else {}))
+            self.instructions[-1]["target"] = 0
+        self.dram.fence()
+        self.chip.fence()
+
+    def dram_box(self, reader: Opcode, span: int) -> tuple[int, int]:
+        """Its address and its `after`. With fusion, recent results take a wait and no fence."""
+        if not self.fuses(0.85):
+            return self.source(span), 0
+        if self.result_ends and self.chance(0.7):
+            store = len(self.result_ends) + 1 - self.upto(min(2, len(self.result_ends)))
+            return self.result_ends[store - 1] - span, self.dram.after(reader, store)
+        return self.noise(span), self.dram.after(reader, 0)
+
+    def extremes(self, span: int) -> int:
+        peak = 1 << self.config.word_bits - 1
+        values = self.rng.choice([-peak, -peak, peak - 1], span * 8 // self.config.word_bits)
+        data = values.astype(value_type(self.config)).tobytes()
+        return self.place(data, self.config.map_port_bits)
 
     def load(self) -> None:
         planes = self.upto(3)
@@ -114,12 +166,24 @@ class _Writer:
         columns = most if self.flood or self.chance(0.15) else self.upto(min(most, 9))
         fields, span = self.box(planes, rows, columns)
         if pad_words:
-            fields |= {"pad_words": True, "padding": self.source(planes * self.config.word_bytes)}
-        self.add(Opcode.LOAD, source=self.source(span), **fields)
+            somewhere = self.noise if self.fuses(0.8) else self.source
+            fields |= {"pad_words": True, "padding": somewhere(planes * self.config.word_bytes)}
+        rings = self.chip.source((planes, rows, columns)) if self.fuses(0.6) else None
+        if rings:
+            if not self.flood and self.chance(0.2):
+                self.fence()
+            fields |= {"on_chip": True, "row_stride": rings.row_words * self.config.word_bytes}
+            source, after = rings.place, self.chip.after_writers(Opcode.LOAD, rings)
+        elif self.config.block_taps > 1 and self.chance(0.15):
+            source, after = self.extremes(span), 0
+        else:
+            source, after = self.dram_box(Opcode.LOAD, span)
+        self.add(Opcode.LOAD, source=source, after=after, **fields)
         self.slots.append((pad_words, planes, rows, columns))
+        self.uncopied.append(rings.indices if rings else [])
 
-    def tile(self) -> None:
-        """Some COMPUTEs into one accumulator slot, and its STOREs."""
+    def tile(self, *, last: bool) -> None:
+        """Some COMPUTEs into one accumulator slot, and its STOREs. The `last` ends in DRAM."""
         maximum = not self.flood and self.chance(0.2)
         narrow = maximum or (not self.flood and self.chance(0.25))
         groups = self.upto(3)
@@ -129,10 +193,15 @@ class _Writer:
         columns = pixels // rows
         if not self.flood:
             columns = self.upto(columns if self.chance(0.3) else min(columns, 4))
+        taps = 1
+        if self.config.block_taps > 1 and not maximum and self.chance(0.4):
+            taps, narrow = self.upto(min(self.config.block_taps, pixels // rows)), True
+            columns = min(columns + taps - 1, pixels // rows)
         chunks, terms = 1 if self.flood else self.upto(3), 0.0
         for chunk in range(chunks):
             terms += self.compute(
                 {"groups": groups, "rows": rows, "columns": columns},
+                taps,
                 clear=chunk == 0,
                 finish=chunk == chunks - 1,
                 diagonal=maximum or (narrow and (chunk == 0 or self.chance(0.7))),
@@ -140,27 +209,38 @@ class _Writer:
             )
         peak = 1 << self.config.word_bits - 1
         typical = peak if maximum else terms**0.5 * peak**2 / 3
+        sums = _Sums(groups, rows, columns, rows, columns - taps + 1, narrow, typical)
+        if rows > 1 and taps > 1 and self.chance(0.3):  # those that run on into the next row
+            sums = replace(sums, defined_rows=rows - 1, defined_columns=columns)
         while self.chance(0.2):
-            self.store(groups, rows, columns, narrow, typical, upper=True)
-        self.store(groups, rows, columns, narrow, typical, upper=False)
+            self.store(sums, upper=True)
+        while self.fuses(0.3):
+            self.store(sums, keep=True)
+        self.store(sums, visible=last)
+        while self.fuses(0.3):
+            self.add(Opcode.MARK, target=0)
 
-    def compute(self, shape: dict[str, int], **flags: bool) -> float:
+    def compute(self, shape: dict[str, int], most_taps: int, **flags: bool) -> float:
         """Returns how many products of whole words each sum is worth."""
         while not self.slots or (len(self.slots) == 1 and self.chance(0.3)):
             self.load()
         pad_words, loaded_planes, height, width = self.slots[0]
         free = self.flood or self.chance(0.7)
+        self.uncopied[0] = []
         if free:
-            self.slots.pop(0)
+            del self.slots[0], self.uncopied[0]
         planes = self.upto(min(2, loaded_planes))
         kernel = (1, self.upto(2)) if self.flood else (self.upto(2), self.upto(3))
         stride_y, stride_x, dilation_y, dilation_x = (self.upto(2) for _ in range(4))
         y, x = (int(start) for start in self.rng.choice([-2, -1, 0, 0, 0, 1], 2))
         hold = flags["maximum"] or self.chance(0.15)
-        taps = planes * math.prod(kernel)
+        taps = most_taps if flags["diagonal"] and not hold else 1
+        if taps > 1 and not flags["clear"]:
+            taps = self.upto(taps)
+        blocks = planes * math.prod(kernel)
         word_bits = self.config.word_bits
         bits = word_bits if flags["diagonal"] else min(int(self.rng.choice([4, 8, 16])), word_bits)
-        weights = self.weights(1 if hold else shape["groups"] * taps, bits, flags)
+        weights = self.weights(1 if hold else shape["groups"] * blocks * taps, bits, flags)
         groups_move = shape["groups"] + planes - 1 <= loaded_planes
         self.add(
             Opcode.COMPUTE,
@@ -189,8 +269,10 @@ class _Writer:
             pad_value=self.zero_points(1)[0],
             pad_words=pad_words > 0 and (groups_move or not flags["diagonal"]) and self.chance(0.8),
             weight_bits=bits % word_bits,
+            taps=taps,
         )
-        return taps * (1 if flags["diagonal"] else self.config.in_lanes) * 4.0 ** (bits - word_bits)
+        products = blocks * (taps if flags["diagonal"] else self.config.in_lanes)
+        return products * 4.0 ** (bits - word_bits)
 
     def zero_points(self, count: int) -> np.ndarray:
         return self.rng.integers(-170, 170, count).clip(-128, 127) * self.chance(0.7)
@@ -212,21 +294,33 @@ class _Writer:
         return values.astype(value_type(config)).tobytes()
 
     def store(
-        self, groups: int, rows: int, columns: int, narrow: bool, typical: float, *, upper: bool
+        self, sums: _Sums, *, upper: bool = False, keep: bool = False, visible: bool = False
     ) -> None:
-        config = self.config
-        per_group = 1 if narrow else config.out_lanes // config.in_lanes
-        planes = (groups - 1) * per_group + self.upto(per_group)
+        config, rows, columns = self.config, sums.defined_rows, sums.defined_columns
+        per_group = 1 if sums.narrow else config.out_lanes // config.in_lanes
+        planes = (sums.groups - 1) * per_group + self.upto(per_group)
         residual = self.chance(0.4)
         pool = (1, 1)
         if not residual and not self.flood:
             pool = (self.upto(min(3, rows)), self.upto(min(3, columns)))
-        fields, span = self.box(planes, rows // pool[0], columns // pool[1])
-        if residual:
-            fields["residual"] = self.source(span)
+        shape = (planes, rows // pool[0], columns // pool[1])
+        fields, span = self.box(*shape, whole_words=self.fuses(0.9))
+        row_words, odd_bytes = divmod(fields["row_stride"], config.word_bytes)
+        busy = {word for words in self.uncopied for word in words}
+        rings = None
+        if residual and not odd_bytes and self.fuses(0.7):
+            rings = self.chip.source(shape, row_words)
+        if rings:
+            if not self.flood and self.chance(0.2):
+                self.fence()
+            fields |= {"residual_on_chip": True, "residual": rings.place}
+            fields["after"] = self.chip.after_writers(Opcode.STORE, rings)
+            busy.update(rings.indices)
+        elif residual:
+            fields["residual"], fields["after"] = self.dram_box(Opcode.STORE, span)
         gate = self.gate(residual)
         bits = isa.RESULT_BITS if upper or self.chance(0.1) else config.word_bits
-        rescale = self.rescale(planes * config.in_lanes, typical, bits)
+        rescale = self.rescale(planes * config.in_lanes, sums.typical, bits)
         if gate is not isa.Gate.NONE:
             rescale = self.gated(rescale, gate)
         if rescale.lookup and (not self.has_table or self.chance(0.5)):
@@ -234,12 +328,21 @@ class _Writer:
             fields |= {"load_table": True, "segments": self.place(segments, config.map_port_bits)}
             self.has_table = True
         channels = self.place(channel_records(rescale, config).tobytes(), config.map_port_bits)
-        target = self.place(self.rng.bytes(span), config.map_port_bits)
-        self.last_result_end = target + span
+        on_chip = not visible and not odd_bytes and self.fuses(0.55)
+        if rings := self.chip.target(shape, row_words, busy) if on_chip else None:
+            target = rings.place
+            self.chip.write(rings)
+        else:
+            target = self.place(self.rng.bytes(span), config.map_port_bits)
+            self.last_result_end = target + span
+            self.result_ends.append(target + span)
+            self.dram.count += 1
         self.add(
             Opcode.STORE,
             **fields,
-            narrow=narrow,
+            on_chip=bool(rings),
+            keep=keep,
+            narrow=sums.narrow,
             add_residual=residual,
             gate=gate,
             upper=upper,
@@ -247,9 +350,9 @@ class _Writer:
             channels=channels,
             pool_rows=pool[0],
             pool_columns=pool[1],
-            pool_row_step=columns,
-            row_step=columns * pool[0],
-            group_step=config.accumulators_for(rows * columns),
+            pool_row_step=sums.columns,
+            row_step=sums.columns * pool[0],
+            group_step=config.accumulators_for(sums.rows * sums.columns),
             low=rescale.low,
             high=rescale.high,
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 
 import numpy as np
@@ -9,7 +10,7 @@ from cocotb.triggers import gather
 
 from benches import job
 from benches.device import CocotbDevice, core_bench
-from benches.programs import random_program
+from benches.programs import Program, random_program
 from cnna.hardware import isa
 from cnna.hardware.registers import Control, Register, Status
 from cnna.integers import ceil_div
@@ -97,6 +98,14 @@ def handshake(device: CocotbDevice) -> None:
     assert (device.read(Register.STATUS), line()) == (Status.OK, True)
 
 
+def _busy_cycles(instruction: dict[str, int]) -> int:
+    if instruction["opcode"] != isa.Opcode.COMPUTE:
+        return 0
+    loops = ("groups", "planes", "kernel_rows", "kernel_columns")
+    pixels = instruction["rows"] * instruction["columns"]
+    return math.prod(instruction[loop] for loop in loops) * ceil_div(pixels, job().pixels_per_cycle)
+
+
 @core_bench
 def reports(device: CocotbDevice) -> None:
     """QUERY names the configuration, and the counters agree with the program and the clock."""
@@ -106,13 +115,7 @@ def reports(device: CocotbDevice) -> None:
 
     program = random_program(config, random.getrandbits(32), 4, flood=True)
     program.instructions.append({"opcode": isa.Opcode.FENCE, "log": True, "target": 0})
-    loops = ("groups", "planes", "kernel_rows", "kernel_columns")
-    busy = sum(
-        np.prod([one[loop] for loop in loops])
-        * ceil_div(one["rows"] * one["columns"], config.pixels_per_cycle)
-        for one in program.instructions
-        if one["opcode"] == isa.Opcode.COMPUTE
-    )
+    busy = sum(map(_busy_cycles, program.instructions))
     for channel, counter in _STARVES.items():
         device.freeze(channel, _FREEZE_CYCLES)
         started = device.now()
@@ -121,3 +124,34 @@ def reports(device: CocotbDevice) -> None:
         assert counters["busy"] == busy
         assert counters[counter] > _FREEZE_CYCLES // 3
         assert sum(counters.values()) < logged < device.read(Register.CYCLES) < elapsed
+
+
+@core_bench
+def marks(device: CocotbDevice) -> None:
+    """Each has the counts of its own slot, however far the array has run ahead of the writer."""
+    for flood in (False, True):
+        plain = random_program(job(), random.getrandbits(32), 30, flood=flood)
+        size = isa.COUNTERS.size
+        start = ceil_div(len(plain.image), size) * size
+        instructions, records, busy = [], [], 0
+        for one in plain.instructions:
+            instructions.append(one)
+            busy += _busy_cycles(one)
+            if one["opcode"] == isa.Opcode.STORE and not one["upper"] and not one["keep"]:
+                opcodes = [isa.Opcode.QUERY] * (not flood and random.random() < 0.3)
+                for opcode in opcodes + [isa.Opcode.MARK] * (4 if flood else 1):
+                    instructions.append({"opcode": opcode, "target": start + size * len(records)})
+                    records.append((opcode, busy))
+        device.freeze("results_w", _FREEZE_CYCLES * flood)
+        image = np.resize(plain.image, start + size * len(records))
+        written = Program(instructions, image).run(device)[start:].reshape(-1, size)
+        earlier = isa.COUNTERS.unpack(bytes(size))
+        for (opcode, busy), record in zip(records, written, strict=True):
+            if opcode == isa.Opcode.QUERY:
+                assert isa.IDENTITY.unpack(record.tobytes())["magic"] == isa.MAGIC
+                continue
+            counters = isa.COUNTERS.unpack(record.tobytes())
+            assert counters["busy"] == busy
+            assert all(counters[name] >= earlier[name] for name in counters)
+            assert sum(counters.values()) < 2 * counters["cycles"]
+            earlier = counters

@@ -25,6 +25,7 @@ ARRAYS = {
         0,
     ),
     "tall": ({**BYTES, "InLanes": 64, "OutLanes": 2, "StripLanes": 2}, 128, 0),
+    "paired taps": ({**PAIRED, "InLanes": 8, "OutLanes": 8, "StripLanes": 8, "Taps": 4}, 4 * 9, 17),
 }
 
 # The file, its text, what replaces that, and what the check must then say.

@@ -61,11 +61,13 @@ def test_faults_of_the_fast_clock_come_with_a_remedy(cli, monkeypatch):
 def test_a_small_core_through_yosys(cli):
     """Paired and pumped, with two ports for weights and its maps in UltraRAM."""
     sizes = ["in_lanes=4", "out_lanes=4", "activation_kib=64", "axi_bits=32"]
+    sizes += ["fusion=1", "depthwise_taps=2"]
     result = cli("synth", "--json", "--board=kv260", *(f"--set={size}" for size in sizes)).json
     assert (result["source"], result["fits"]) == ("yosys", True)
     assert result["units"]["array"]["dsp"] == 2 * (4 + 1)
     assert result["dsp"] == 10 + 2 * (3 + 2)
-    assert result["uram"] == result["units"]["activations"]["uram"] == 4
+    assert [result["units"][unit]["uram"] for unit in ("activations", "scratchpad")] == [4, 2]
+    assert result["uram"] == 6
     assert 2.5 < result["longest_path_ns"] <= FIRST_RELEASE_PATH_NS
     fast = result["fast_paths"]
     assert (fast["faults"], fast["levels"], fast["adder_bits"]) == ([], 1, 17)

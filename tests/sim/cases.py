@@ -7,8 +7,27 @@ from cnna.runtime.devices import csim
 from cnna.verify import benches
 from tests.cores import CONFIGS
 
-# Pumped and not paired, with weights that come at once: a cell is written in the tick of its swap.
-_CORES = {**CONFIGS, "4x8-pumped": replace(CONFIGS["4x8-paired"], pairing=0, pumping=1)}
+_FUSED = {"fusion": 1, "depthwise_taps": 5}
+_CORES = {
+    **CONFIGS,
+    # Not paired, with weights that come at once: a cell is written in the tick of its swap.
+    "4x8-pumped": replace(CONFIGS["4x8-paired"], pairing=0, pumping=1),
+    "4x8-second": replace(CONFIGS["4x8-second"], **_FUSED),
+    "8x24-8bit": replace(CONFIGS["8x24-8bit"], **_FUSED),
+    # The most taps, on plain cells. Its scratchpad has two banks, and a word is two beats.
+    "16x16-taps": replace(
+        CONFIGS["4x8-paired"],
+        in_lanes=16,
+        out_lanes=16,
+        activation_kib=96,
+        accumulator_pixels=64,
+        axi_bits=64,
+        pairing=0,
+        gating=0,
+        fusion=1,
+        depthwise_taps=8,
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -54,6 +73,9 @@ CASES = [
     *(Core(f"core.{fault}") for fault in FAULTS),
     *(Core("core.random_programs", config) for config in ("4x8-paired", "4x8-pumped", "8x24-8bit")),
     Core("core.random_programs", "4x8-second"),
+    Core("core.random_programs", "16x16-taps"),
+    Core("core.poison", "4x8-second"),
     Core("registers.reports", "4x8-second"),
+    Core("registers.marks", "4x8-second"),
     *(Core(f"core.{fault}", "4x8-second") for fault in FAULTS),
 ]

@@ -31,7 +31,7 @@ _JOBS = ("-j", str(os.cpu_count() or 1))
 
 def library(config: Config) -> Path:
     return library_of(
-        rtl.sources(),
+        [*rtl.sources(), shipped("sim") / "cnna_poison.sv"],
         [f"-G{name}={value}" for name, value in rtl.parameters(config).items()],
         f"{config.in_lanes}x{config.out_lanes} lanes at {config.word_bits} bits",
         pumping=config.pumping,
