@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from cnna.compiler.constants import Constant
@@ -20,14 +20,14 @@ class Allocation:
     locations: dict[Symbol, Location]
 
 
-def allocate(starts: Sequence[TiledStart]) -> Allocation:
+def allocate(starts: Sequence[TiledStart], on_chip: Container[Symbol]) -> Allocation:
     memory = _Memory()
     transfers = (each for start in starts for each in (*start.uploads, *start.downloads))
     shared_with_host = {transfer.view.symbol for transfer in transfers}
     for symbol, life in _lives(starts).items():
         if symbol in shared_with_host:
             memory.add_buffer(symbol)
-        elif not any(symbol in start.on_chip for start in starts):
+        elif symbol not in on_chip:
             memory.add_scratch(symbol, life)
     for start in starts:
         memory.add_buffer(start.log)

@@ -18,7 +18,7 @@ from cnna.graph import Window
 from cnna.hardware.symbols import Symbol
 from cnna.integers import ceil_div
 
-MOST_JOBS = 24
+_MOST_JOBS = 24
 
 
 class Pace(NamedTuple):
@@ -104,10 +104,10 @@ class _Reading(NamedTuple):
     tail: int
 
 
-def chains_ending_in(
-    jobs: Sequence[Job], maps: Maps, private: Mapping[Symbol, range]
+def chains_ending_at(
+    stop: int, jobs: Sequence[Job], maps: Maps, private: Mapping[Symbol, range]
 ) -> Iterator[Chain]:
-    """Those that end with the last of `jobs`, from the shortest on.
+    """Those whose last job is the one before `stop`, from the shortest on.
 
     `private` has the maps that may stay on chip, each with the positions from its first job to its
     last. Every job but the last must feed a later one, and all must agree on its pace.
@@ -116,7 +116,7 @@ def chains_ending_in(
     readings: dict[Symbol, list[_Reading]] = {}
     leads: dict[Symbol, int] = {}
     rings: dict[Symbol, RingShape] = {}
-    for position in range(len(jobs) - 1, max(len(jobs) - MOST_JOBS, 0) - 1, -1):
+    for position in reversed(range(max(stop - _MOST_JOBS, 0), stop)):
         job, (inputs, _, target) = jobs[position], maps.of_job(jobs[position])
         symbol, windows = target.symbol, job.lowering.band_windows()
         readers = readings.get(symbol, [])
@@ -126,7 +126,7 @@ def chains_ending_in(
         links.insert(0, Link(job, target.rows, pace))
         leads[symbol] = max(leads.get(symbol, pace.lead), pace.lead)
         life = private.get(symbol)
-        if life and life.start == position and life.stop <= len(jobs) and readers:
+        if life and life.start == position and life.stop <= stop and readers:
             overlap = max(leads[symbol] - min(reader.tail for reader in readers), 0)
             rings[symbol] = RingShape(maps.whole(job.output), pace.scale, overlap)
         for source, window in zip(inputs, windows[len(windows) - len(inputs) :], strict=True):

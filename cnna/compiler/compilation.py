@@ -71,7 +71,7 @@ class Compilation:
 
     @cached_property
     def allocation(self) -> Allocation:
-        return allocate(self.tiled_starts)
+        return allocate(self.tiled_starts, self.fusion.rings)
 
     @cached_property
     def commands(self) -> tuple[Routine | OnHost, ...]:

@@ -14,7 +14,7 @@ from itertools import combinations, groupby
 from typing import NamedTuple
 
 from cnna.compiler import scratchpad, tiling
-from cnna.compiler.chains import Chain, chains_ending_in
+from cnna.compiler.chains import Chain, chains_ending_at
 from cnna.compiler.layout import View
 from cnna.compiler.maps import Maps
 from cnna.compiler.schedule import Job, Schedule, Start
@@ -95,7 +95,14 @@ class _Plan(NamedTuple):
 
     cycles: float = 0
     weight_bytes: int = 0
-    moves: tuple[_Move, ...] = ()
+    last: tuple[_Plan, _Move] | None = None
+
+    def moves(self) -> list[_Move]:
+        plan, backwards = self, []
+        while plan.last:
+            plan, move = plan.last
+            backwards.append(move)
+        return backwards[::-1]
 
 
 class _Search:
@@ -109,14 +116,14 @@ class _Search:
         self._chains: defaultdict[int, list[Chain]] = defaultdict(list)  # by their first jobs
         least_words = _SMALLEST_CHAIN * maps.config.scratchpad_words / maps.batch
         for stop in range(1, len(jobs) + 1):
-            for chain in chains_ending_in(jobs[:stop], maps, private):
+            for chain in chains_ending_at(stop, jobs, maps, private):
                 if chain.sample_words > least_words:
                     self._chains[stop - len(chain.links)].append(chain)
 
     def fusion(self) -> Fusion:
         room = words = self._maps.config.scratchpad_words
         while True:
-            moves = self._fastest(room).moves
+            moves = self._fastest(room).moves()
             rings = scratchpad.packed(self._tenancies(moves), words)
             if rings is not None:
                 return Fusion(tuple(move.bands for move in moves if move.bands), rings)
@@ -163,7 +170,7 @@ class _Search:
             cycles = self._costs.of_chain(move.bands, on_chip.union(move.bands.chain.rings))
         else:
             cycles = self._costs.of_job(self._jobs[move.jobs.start], on_chip)
-        return _Plan(plan.cycles + cycles, weight_bytes, (*plan.moves, move))
+        return _Plan(plan.cycles + cycles, weight_bytes, (plan, move))
 
     def _begun(self, jobs: range) -> list[Symbol]:
         """The maps that may stay on chip, and that one of these jobs is the first to write."""

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cnna.compiler.layout import View
+from cnna.graph import Pair
 from cnna.hardware import isa
 from cnna.hardware.symbols import Symbol
 
@@ -19,10 +21,6 @@ class Ring(NamedTuple):
     whole: View
     first: int
     words: int
-
-    @property
-    def size(self) -> int:
-        return self.whole.planes * self.words
 
     @property
     def is_whole(self) -> bool:
@@ -59,30 +57,21 @@ _ORDERS: tuple[Callable[[Tenancy], int], ...] = (
 
 def packed(tenancies: Sequence[Tenancy], room: int) -> dict[Symbol, Ring] | None:
     """Or None, if the gaps between them leave too little of `room` words."""
-    for order in _ORDERS:
-        taken: list[tuple[int, Tenancy]] = []
-        for each in sorted(tenancies, key=order):
-            first = _first_gap(each, taken)
-            if first + each.size > room:
-                break
-            taken.append((first, each))
-        else:
-            return {
-                view.symbol: Ring(view, first, each.words)
-                for first, each in taken
-                for view in each.maps
-            }
-    return None
+    tried = (_first_fit(sorted(tenancies, key=order), room) for order in _ORDERS)
+    return next((rings for rings in tried if rings is not None), None)
 
 
-def _first_gap(new: Tenancy, taken: Sequence[tuple[int, Tenancy]]) -> int:
-    first, life = 0, new.life
-    neighbours = (
-        (start, start + other.size)
-        for start, other in taken
-        if other.life.start < life.stop and life.start < other.life.stop
-    )
-    for start, end in sorted(neighbours):
-        if start < first + new.size:
-            first = max(first, end)
-    return first
+def _first_fit(tenancies: Sequence[Tenancy], room: int) -> dict[Symbol, Ring] | None:
+    rings = {}
+    taken: defaultdict[int, list[Pair]] = defaultdict(list)  # during each job: from, and to
+    for each in tenancies:
+        first = 0
+        for start, end in sorted({words for job in each.life for words in taken[job]}):
+            if start < first + each.size:
+                first = max(first, end)
+        if first + each.size > room:
+            return None
+        for job in each.life:
+            taken[job].append((first, first + each.size))
+        rings.update({view.symbol: Ring(view, first, each.words) for view in each.maps})
+    return rings

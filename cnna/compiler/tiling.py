@@ -58,6 +58,12 @@ def _candidates(work: Work, config: Config) -> list[tuple[Tiling[np.ndarray], Cy
     return [(tiles, formula.cycles(work, tiles, config)) for tiles in fitting if tiles]
 
 
+def forget() -> None:
+    """For timing the compiler."""
+    for remembering in (choose, cycles_in_bands, _candidates):
+        remembering.cache_clear()
+
+
 def within_page(tiles: Tiling[int], work: Work, config: Config, page_bytes: int) -> Tiling[int]:
     """With no more groups to a STORE than a page has weights for, but at least one."""
     if work.lanewise:

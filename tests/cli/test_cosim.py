@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,12 @@ from cnna.verify import benches, cosim
 from tests.builder import POOL_2X2, Builder, same
 from tests.cores import CONFIGS
 
-SMALL = [f"--set={key}={getattr(CONFIGS['4x8'], key)}" for key in CIRCUIT_KEYS]
+
+def settings(config):
+    return [f"--set={key}={getattr(config, key)}" for key in CIRCUIT_KEYS]
+
+
+SMALL = settings(CONFIGS["4x8"])
 
 
 @pytest.fixture
@@ -70,6 +76,22 @@ def test_the_first_wrong_value_is_named(cli, built, args, plant):
     value = right[0, first["channel"], first["row"], first["column"]]
     assert (first["layer"], first["csim"], first["rtl"]) == (layer.name, value, value - 1)
     assert f"layer {layer.name}, channel {first['channel']}, row {first['row']}" in done.err
+
+
+@pytest.mark.slow
+def test_the_first_wrong_layer_of_a_chain_is_named(cli, plant, tmp_path):
+    b = Builder(0, (4, 50, 6), samples=1)
+    net, x = b.finish(b.depthwise(b.conv(b.input, 8), same(3)))
+    net.save(tmp_path / "chain.cnna")
+    np.save(tmp_path / "x.npy", x)
+    core = settings(replace(CONFIGS["4x8"], fusion=1, activation_kib=8))
+    (chain,) = cli("compile", tmp_path / "chain.cnna", *core, "--json").json["chains"]
+    assert chain["layers"] == ["conv_0", "depthwise_1"]
+    plant("cnna_ring.sv", "word_q == last_q ? '0 : ", "")
+    done = cli("cosim", tmp_path / "chain.cnna", tmp_path / "x.npy", *core, "--json")
+    result = json.loads(done.out)
+    assert (done.status, result["difference"]["layer"]) == (1, "depthwise_1")
+    assert [layer["name"] for layer in result["layers"]] == [it.name for it in net.graph.layers]
 
 
 @pytest.mark.slow

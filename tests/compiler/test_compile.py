@@ -96,12 +96,12 @@ def test_names_of_layers_change_no_instruction():
     assert code(replace(graph, layers=alike)) == code(graph)
 
 
-def test_a_chain_of_layers_needs_room_for_two_maps():
+def test_a_row_of_layers_needs_room_in_dram_for_two_maps():
     b = Builder(0, (16, 16, 16))
     tensor = b.input
     for _ in range(8):
         tensor = b.conv(tensor, 16)
-    program = compile_graph(b.finish(tensor)[0].graph, DEFAULT)
+    program = Compilation(b.finish(tensor)[0].graph, DEFAULT, fused=False).program
     one_map = 16 * 16 * DEFAULT.word_bytes
     maps = [s.size for s in program.segments if not s.constants and s.size >= one_map]
     assert sorted(maps) == [one_map, one_map, 2 * one_map]
@@ -120,13 +120,14 @@ def test_linking_changes_addresses_alone():
     (run, *_) = compile_graph(random_network(0)[0].graph, DEFAULT).runs
     base = 0x8_0000_0000
     flags = {"residual": "add_residual", "segments": "load_table", "padding": "pad_words"}
+    on_chip = {"source": "on_chip", "target": "on_chip", "residual": "residual_on_chip"}
     before, after = (run.linked([b] * 100).reshape(-1, isa.INSTRUCTION_BYTES) for b in (0, base))
     for old, new in zip(before, after, strict=True):
         instruction = isa.INSTRUCTIONS[old[0]]
         old, new = (instruction.unpack(code.tobytes()) for code in (old, new))
         for field in instruction.fields:
             flag = flags.get(field.name)
-            used = flag is None or old[flag]
+            used = (flag is None or old[flag]) and not old.get(on_chip.get(field.name))
             moved = base if field.kind is isa.Kind.ADDRESS and used else 0
             assert new[field.name] - old[field.name] == moved
 

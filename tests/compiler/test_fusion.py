@@ -116,7 +116,9 @@ def test_small_maps_stay_whole_and_a_sum_overwrites_its_residual():
     fusion = Compilation(b.finish(b.conv(t, 16))[0].graph, DEFAULT).fusion
     rings = {symbol.name: ring for symbol, ring in fusion.rings.items()}
     assert not fusion.chains and len(rings) == 5
-    assert 2 * rings[t].size > DEFAULT.scratchpad_words and rings[t].first == rings[first].first
+    assert (
+        2 * 32 * rings[t].words > DEFAULT.scratchpad_words and rings[t].first == rings[first].first
+    )
 
 
 def test_what_the_host_or_another_start_reads_goes_to_dram():
