@@ -24,7 +24,7 @@ import numpy as np
 
 import cnna
 from bench import pretrained, runs
-from bench.bound import bound
+from bench.bound import bounds
 from bench.performance_plot import Bar, milliseconds, plot
 from cnna.atomic import replacing
 from cnna.graph import Window
@@ -38,6 +38,8 @@ MODELS = {
     "resnet18": "ResNet-18",
     "resnet50": "ResNet-50",
     "mobilenetv2": "MobileNetV2",
+    "efficientnet_b0": "EfficientNet-B0",
+    "yolov8n": "YOLOv8n",
 }
 BOARDS = {"ultra96v2": "Ultra96", "pynq-z2": "PYNQ-Z2", "kv260": "KV260"}
 FORMATS = ("q2.14", "q2.6")
@@ -47,14 +49,18 @@ Case = tuple[str, str, str]  # model, board, format
 ON_RTL: dict[Case, float] = {
     ("vgg16", "ultra96v2", "q2.14"): 40e6,
     ("resnet18", "ultra96v2", "q2.14"): 3.9e6,
+    ("mobilenetv2", "ultra96v2", "q2.14"): 2.1e6,
     ("vgg16", "ultra96v2", "q2.6"): 27.5e6,
     ("resnet18", "ultra96v2", "q2.6"): 2.5e6,
-    ("resnet50", "ultra96v2", "q2.6"): 6.4e6,
-    ("mobilenetv2", "ultra96v2", "q2.6"): math.inf,
+    ("resnet50", "ultra96v2", "q2.6"): 5.5e6,
+    ("mobilenetv2", "ultra96v2", "q2.6"): 1.1e6,
+    ("efficientnet_b0", "ultra96v2", "q2.6"): 2.1e6,
+    ("yolov8n", "ultra96v2", "q2.6"): 6.25e6,
     ("vgg16", "kv260", "q2.6"): 9e6,
     ("resnet18", "kv260", "q2.6"): 0.9e6,
     ("resnet50", "kv260", "q2.6"): 2.3e6,
-    ("mobilenetv2", "kv260", "q2.6"): math.inf,
+    ("mobilenetv2", "kv260", "q2.6"): 0.7e6,
+    ("efficientnet_b0", "kv260", "q2.6"): 1.4e6,
     ("resnet18", "pynq-z2", "q2.6"): 4.4e6,
 }
 TOLERANCE = 0.05
@@ -86,6 +92,7 @@ PEERS = {
     ("resnet18", "kv260", "q2.6"): ("DPU B4096", 4.17),
     ("resnet50", "kv260", "q2.6"): ("DPU B4096", 11.2),
     ("mobilenetv2", "kv260", "q2.6"): ("DPU B4096", 2.96),
+    ("efficientnet_b0", "kv260", "q2.6"): ("DPU B4096", 11.5),
 }
 FIGURES = ("cycles", "latency", "GOPS", "of peak", "over the bound", "source")
 
@@ -126,9 +133,7 @@ def measure(
     report = runs.run(net, backend, board, batch, **changes)
     if not report["exact"]:
         sys.exit(f"{backend} differs from the reference, with {report['config']}")
-    fused = {layer["name"]: layer["fused_into"] for layer in report["layers"]}
-    fused = {name: into for name, into in fused.items() if into}
-    return Result(report, bound(net.graph, Config(**report["config"]), fused, batch))
+    return Result(report, bounds(net.graph, Config(**report["config"]), batch).weights_only)
 
 
 def errors(net: cnna.Network, board: str, rtl: Result) -> tuple[float, float]:

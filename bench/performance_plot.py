@@ -21,8 +21,8 @@ class Bar(NamedTuple):
 
 
 def plot(panels: Mapping[str, Sequence[Bar]], path: Path) -> None:
-    figure = Figure(figsize=(9, 5.6), layout="constrained")
-    for axes, (title, bars) in zip(figure.subplots(2, 2).flat, panels.items(), strict=True):
+    figure = Figure(figsize=(9, 7.6), layout="constrained")
+    for axes, (title, bars) in zip(figure.subplots(3, 2).flat, panels.items(), strict=True):
         labels, times, ours = zip(*bars, strict=True)
         drawn = axes.barh(labels, times, color=[_OURS if mine else _THEIRS for mine in ours])
         axes.bar_label(drawn, [milliseconds(time) for time in times], padding=3, fontsize=8)

@@ -9,33 +9,43 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+import onnx
 
 import cnna
-from bench import paging, pretrained
+from bench import families, paging, pretrained
+from cnna.data import read_data
 from cnna.hardware.boards import DEFAULT_BOARD
-from cnna.network import Network
+from cnna.network import Network, Preprocessing
 from cnna.ops import Conv
 from cnna.runtime.counters import Counters
 from cnna.runtime.devices import csim, verilated
 from cnna.toolchain import cache
 
 CALIBRATION_PHOTOS = slice(0, None, 25)
+_PHOTOS = 200
+_MODELS = pretrained.MODELS | families.MODELS
 _SIMULATORS = {"csim": csim.library, "rtl": verilated.library}
 
 
-@lru_cache
-def _images() -> np.ndarray:
-    """The photos, or else noise: no cycle depends on the data."""
-    if pretrained.PHOTOS.exists():
-        return pretrained.photos()[0]
-    shape = (200, *pretrained.PREPROCESSING.shape)
-    return np.random.default_rng(0).standard_normal(shape, np.float32)
+def images(shape: tuple[int, ...], which: slice) -> np.ndarray:
+    """Some of the photos, or else noise: no cycle depends on the data."""
+    if not pretrained.PHOTOS.exists():
+        count = len(range(_PHOTOS)[which])
+        return np.random.default_rng(which.start).standard_normal((count, *shape), np.float32)
+    paths = sorted(pretrained.PHOTOS.rglob("*.jpg"))[which]
+    steps = Preprocessing.for_input(shape, "torchvision")
+    return read_data(paths, {"input": shape}, preprocessing=steps).array()
+
+
+def export(path: Path, fmt: str, **widths: Any) -> Network:
+    dimensions = onnx.load(path).graph.input[0].type.tensor_type.shape.dim
+    shape = tuple(each.dim_value for each in dimensions[1:])
+    return cnna.export(path, images(shape, CALIBRATION_PHOTOS), fmt, **widths)
 
 
 @lru_cache(1)
 def exported(model: str, fmt: str, folder: Path, **widths: Any) -> Network:
-    path = pretrained.MODELS[model](folder)
-    return cnna.export(path, _images()[CALIBRATION_PHOTOS], fmt, **widths)
+    return export(_MODELS[model](folder), fmt, **widths)
 
 
 def run(
@@ -52,7 +62,7 @@ def run(
     It runs again after any change to the simulator, the configuration, the instructions, the
     weights or the reference's answer.
     """
-    x = _images()[1 : 1 + batch]
+    x = images(net.graph.shape(net.graph.inputs[0].tensor), slice(1, 1 + batch))
     expected = net.predict(x)
     with cnna.Accelerator(backend=backend, board=board, overrides=overrides) as accelerator:
         accelerator.load(net, batch=batch, pool_mib=pool_mib)
