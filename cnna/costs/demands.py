@@ -26,13 +26,24 @@ class Fill(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """The cycles of a COMPUTE's pixels, and those that its weights take to enter the array."""
+    """A COMPUTE. Each of its `blocks` streams `pixels` cycles' worth past its weights.
 
+    Those take `filling` cycles to enter the array, from the start of the block before.
+    """
+
+    blocks: int
     pixels: int
     filling: int
+    holds: bool
     weights: Stream
     frees: bool
     finishes: bool
+
+    @property
+    def cycles(self) -> int:
+        """From its first pixel to its last."""
+        pace = self.pixels if self.holds else max(self.pixels, self.filling)
+        return (self.blocks - 1) * pace + self.pixels
 
 
 class Drain(NamedTuple):
@@ -70,11 +81,7 @@ def compute(command: Compute, costs: UnitCosts) -> Sums:
     blocks = command.groups * command.planes * command.kernel_rows * command.kernel_columns
     pixels = costs.block_cycles(command.rows, command.columns)
     writes = costs.fill_cycles(command.diagonal, command.weight_bits or costs.config.word_bits)
-    if command.hold:
-        times = blocks * pixels + max(writes + 2 - pixels, 0), writes
-    else:
-        times = blocks * pixels, blocks * (writes + 1) + 1
-    return Sums(*times, weights, command.free, command.finish)
+    return Sums(blocks, pixels, writes + 1, command.hold, weights, command.free, command.finish)
 
 
 def store(command: Store, costs: UnitCosts) -> Drain:

@@ -27,10 +27,11 @@ class Flow:
         self._bandwidth, self._latency = bandwidth, latency
         self.level = self.pending = self.rate = 0.0
         self.peak = float(self.beat)
+        self.resumes = -inf  # or the time at which its first beat will come, after a pause
 
     def ask(self, use: float) -> float:
         """Sets `rate` to what the port would move while its unit takes `use` bytes a cycle."""
-        if self.pending < TINY:
+        if self.pending < TINY or self.resumes > -inf:
             self.rate = 0.0
             return 0.0
         # Bursts on their way have their places already.

@@ -14,10 +14,10 @@ from math import inf
 from cnna.costs.demands import Drain, Fill, Stream, Sums
 from cnna.costs.flows import TINY, Flow, share
 from cnna.costs.units import COPY_CYCLES, LOAD_CYCLES, SUMS_CYCLES, UnitCosts
-from cnna.hardware.depths import QUEUE_DEPTH, QUEUE_LATENCY
+from cnna.hardware.depths import QUEUE_DEPTH, QUEUE_LATENCY, READ_LATENCY
 
 _SLOTS = 2
-_DONE = 0.01  # of a cycle: the least work that is worth an event
+_DONE = 0.01  # in cycles or bytes: the least work that is worth an event
 _SETTLED_BYTES = 16  # FIFOs that differ by less count as equally full
 
 
@@ -60,6 +60,7 @@ class Pipeline:
         self._bandwidth, self._latency = bandwidth, latency = costs.bandwidth, costs.latency
         self._to_drain = costs.cascade_cycles + SUMS_CYCLES
         self._to_memory = costs.drain_latency
+        self._longest_fill = costs.fill_cycles(False, costs.config.word_bits)
         self.now = 0.0
 
         self._maps, self._operands = (Flow(costs.maps, bandwidth, latency) for _ in range(2))
@@ -87,8 +88,8 @@ class Pipeline:
         self._full_slots: deque[float] = deque()
         self._open_sums = deque([0.0] * _SLOTS)
         self._finished_sums: deque[float] = deque()
-        self._filler_free = self._drain_free = self._maps_resume = 0.0
-        self._weights_begin = inf
+        self._filler_free = self._drain_free = 0.0
+        self._last_block = 0.0  # when the latest COMPUTE began it
 
     @property
     def computes(self) -> int:
@@ -103,14 +104,15 @@ class Pipeline:
 
     def compute(self, demand: Sums, fetched: float, program_bytes: float) -> Event:
         """Gives the time of its last pixel. Instructions are read ahead as its weights are."""
-        size, cycles = demand.weights.size + program_bytes, max(demand.pixels, demand.filling)
-        compute = _Compute(demand, fetched, cycles, size, Event())
+        size = demand.weights.size + program_bytes
+        compute = _Compute(demand, fetched, demand.cycles, size, Event())
+        if not self.now and not self._to_sum:
+            self._weights.resumes = fetched + self._latency
         self._to_sum.append(compute)
         self._weight_bytes += size
         self._weight_cycles += demand.weights.cycles
         self._weights.pending += size
         self._weights.peak = self._weight_bytes / self._weight_cycles
-        self._weights_begin = min(self._weights_begin, fetched + self._latency)
         return compute.done
 
     def store(self, demand: Drain, fetched: float, awaited: Event) -> Event:
@@ -145,6 +147,7 @@ class Pipeline:
             *(round(flow.level / _SETTLED_BYTES) for flow in self._flows),
             *(round(flow.pending / _SETTLED_BYTES) for flow in self._flows),
             *(left and round(left) for left in (self._copying, self._summing, self._draining)),
+            round(max(self._last_block - now, -self._longest_fill)),
             *(tuple(map(since, times)) for times in slots),
             tuple((load.demand, since(load.awaited.time)) for load, _ in self._to_fill),
             tuple((load.demand, since(load.awaited.time)) for load in self._to_place),
@@ -167,7 +170,7 @@ class Pipeline:
             load, maps = self._to_place.popleft(), self._maps
             self._to_fill.append((load, self._empty_slots.popleft()))
             if maps.level > maps.capacity - TINY and load.demand.read.size:
-                self._maps_resume = self.now + self._latency
+                maps.resumes = self.now + self._latency
             maps.level -= load.demand.read.size
 
     # Each of these begins what can begin, and gives the time that it waits for otherwise.
@@ -199,8 +202,9 @@ class Pipeline:
 
     def _begin_sums(self) -> float:
         compute = self._to_sum[0]
-        arrived = compute.fetched + self._latency + LOAD_CYCLES
-        time = max(arrived, self._full_slots[0], self._open_sums[0])
+        arrived = compute.fetched + self._latency + READ_LATENCY
+        filled = max(arrived, self._last_block + 1) + compute.demand.filling
+        time = max(filled, self._full_slots[0], self._open_sums[0])
         if time > self.now + TINY:
             return time
         self._summing = compute.cycles
@@ -232,6 +236,11 @@ class Pipeline:
 
     def _begin(self) -> float:
         wake = inf
+        for flow in (self._maps, self._weights):
+            if flow.resumes > self.now + TINY:
+                wake = min(wake, flow.resumes)
+            else:
+                flow.resumes = -inf
         if self._to_read and not self._reading:
             wake = self._begin_read()
         if self._to_fill and self._copying is None:
@@ -247,9 +256,16 @@ class Pipeline:
             _begin(self._results, self._to_write[0].demand.results)
         return wake
 
+    def _set_rates(self, eats: float, reads: float, writes: float) -> None:
+        """Of the ports, if the array and the drain take so many bytes in a cycle."""
+        asked = self._maps.ask(0) + self._weights.ask(eats)
+        asked += self._operands.ask(reads) + self._results.ask(writes)
+        if asked > self._bandwidth:
+            share(self._bandwidth, self._flows)
+
     def _step(self) -> None:
         """To the next event."""
-        maps, weights, operands, results = flows = self._flows
+        maps, weights, operands, results = self._flows
         wake, now = self._begin(), self.now
 
         # What each unit would use in a cycle, and what the ports give it.
@@ -260,19 +276,12 @@ class Pipeline:
             drain = self._to_store[0].demand
             reads, writes = drain.operands.size / drain.cycles, drain.results.size / drain.cycles
             shares = drain.words / drain.cycles
-        asked = operands.ask(reads) + results.ask(writes)
-        for flow, use, begins in (
-            (maps, 0, self._maps_resume),
-            (weights, eats, self._weights_begin),
-        ):
-            if begins > now + TINY:
-                flow.rate, wake = 0.0, min(wake, begins)
-            else:
-                asked += flow.ask(use)
-        if asked > self._bandwidth:
-            share(self._bandwidth, flows)
-        summing = weights.speed(eats)
+        self._set_rates(eats, reads, writes)
         draining = min(operands.speed(reads), results.speed(writes))
+        if draining < 1 and reads and writes:  # one port holds the drain back, so the other rests
+            self._set_rates(eats, reads * draining, writes * draining)
+            draining = min(operands.speed(reads), results.speed(writes))
+        summing = weights.speed(eats)
         eats, reads, writes = eats * summing, reads * draining, writes * draining
         if draining < 1:
             operands.keep_pace(reads)
@@ -308,8 +317,8 @@ class Pipeline:
         if self._draining is not None:
             self._draining -= cycles * draining
             if self._draining < _DONE:
-                self._end_drain()
-        if self._writing and results.pending < TINY:
+                self._end_drain(self._draining)
+        if self._writing and results.pending < _DONE:
             self._end_write()
 
     def _end_fill(self, time: float) -> None:
@@ -320,6 +329,7 @@ class Pipeline:
     def _end_sums(self) -> None:
         compute = self._to_sum.popleft()
         self._summing, compute.done.time = None, self.now
+        self._last_block = self.now - compute.demand.pixels
         self._weight_bytes -= compute.weights
         self._weight_cycles -= compute.demand.weights.cycles
         if compute.demand.frees:
@@ -330,8 +340,9 @@ class Pipeline:
             self._open_sums.popleft()
             self._finished_sums.append(self.now + self._to_drain)
 
-    def _end_drain(self) -> None:
+    def _end_drain(self, left: float) -> None:
         store = self._to_store.popleft()
+        self._results.level -= store.demand.results.size * left / store.demand.cycles
         self._draining = None
         self._drain_free = store.drained = self.now
         if not store.demand.results.size:

@@ -107,8 +107,9 @@ class Timeline:
 
     def _add_compute(self, command: Compute) -> None:
         sums = demands.compute(command, self._costs)
-        self._busy["array"] += sums.pixels
-        self._busy["weights"] += max(sums.filling, sums.weights.cycles)
+        self._busy["array"] += sums.blocks * sums.pixels
+        filling = sums.filling * (1 if sums.holds else sums.blocks)
+        self._busy["weights"] += max(filling, sums.weights.cycles)
         self._busy["dram"] += self._costs.dram_cycles(sums.weights.size)
         program_bytes, self._instructions = self._instructions * self._instruction, 0
         self._summed = self._pipeline.compute(sums, self._fetched, program_bytes)

@@ -40,18 +40,21 @@ def test_the_traffic_is_that_of_the_program(core, seed):
     graph = random_network(seed, format_for(config), varied=seed >= 4)[0].graph
     steps = [step for run in compile_graph(graph, config, batch=batch).runs for step in run.steps]
     estimates = estimate_layers(Compilation(graph, config, batch=batch))
-    assert {name: (layer.dram_bytes, layer.fused_into) for name, layer in estimates.items()} == {
-        step.layer: (step.dram_bytes, step.fused_into)
-        for step in steps
-        if step.instructions or step.fused_into
-    }
+    expected = {}
+    for step in steps:  # a layer in a chain has one for each band
+        if step.instructions or step.fused_into:
+            earlier, _ = expected.get(step.layer, (0, None))
+            expected[step.layer] = (earlier + step.dram_bytes, step.fused_into)
+    found = {name: (layer.dram_bytes, layer.fused_into) for name, layer in estimates.items()}
+    assert found == expected
 
 
+@pytest.mark.parametrize("fusion", [{}, {"fusion": 1, "activation_kib": 16, "depthwise_taps": 2}])
 @pytest.mark.parametrize("dram", DRAMS)
-def test_skipping_the_turns_of_a_settled_loop_changes_nothing(dram, monkeypatch):
+def test_skipping_the_turns_of_a_settled_loop_changes_nothing(dram, fusion, monkeypatch):
     b = Builder(0, (24, 30, 30), samples=1)
     graph = b.finish(b.depthwise(b.conv(b.input, 40, same(3)), same(5, 2)))[0].graph
-    config = replace(CONFIGS["4x8"], **dram)
+    config = replace(CONFIGS["4x8"], **dram, **fusion)
     timed, add = [], Timeline.add
     monkeypatch.setattr(Timeline, "add", lambda *a, **k: timed.append(add(*a, **k)))
     quick, some = cycles(graph, config), len(timed)
