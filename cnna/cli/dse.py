@@ -99,6 +99,7 @@ def render(result: Swept) -> Iterator[str]:
     summary = result.summary
     for heading, table in (
         (f"The Pareto front, the finalists and the {summary.start}:", tables.leaders(summary)),
+        ("Memory against lanes, in ms (estimate):", tables.memory_against_lanes(summary)),
         ("Errors of the predictions, against the RTL and Yosys:", tables.errors(summary)),
     ):
         if table.rows:

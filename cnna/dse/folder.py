@@ -24,7 +24,8 @@ FORMAT_VERSION = 1  # it changes only if a key changes its meaning or goes
 JSON, CSV, PAGE, BEST = RESULTS = ("results.json", "points.csv", "report.html", "best.toml")
 
 _MANIFEST, _JOURNAL = "sweep.json", "journal.jsonl"
-_CORE = 2  # a manifest without this key was begun when every core was plain
+# What cores could be when a folder was begun. A manifest without the key is of the first kind.
+PLAIN_CORES, FAST_CORES, FUSING_CORES = 1, 2, 3
 
 
 def check(folder: str, board: Board, nets: Sequence[Net]) -> None:
@@ -53,9 +54,11 @@ def check(folder: str, board: Board, nets: Sequence[Net]) -> None:
         )
 
 
-def predates_fast_cores(folder: str) -> bool:
+def begun_with(folder: str) -> int:
+    """Which kind of cores. A new folder begins with the latest."""
     held = _read_manifest(Path(folder))
-    return held is not None and "core" not in held
+    kind = FUSING_CORES if held is None else held.get("core", PLAIN_CORES)
+    return kind if kind in (PLAIN_CORES, FAST_CORES) else FUSING_CORES
 
 
 def claim(folder: Path, results: Sequence[str]) -> None:
@@ -74,7 +77,7 @@ def opened(folder: str, board: Board, nets: Sequence[Net], edition: Edition) -> 
             manifest = {
                 "format_version": FORMAT_VERSION,
                 "cnna": edition.cnna,
-                "core": _CORE,
+                "core": FUSING_CORES,
                 "board": board.name,
                 "networks": {net.sha256: net.name for net in nets},
             }

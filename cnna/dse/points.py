@@ -118,10 +118,16 @@ class Judge:
         return min(points, key=distance)
 
 
+def fusing(config: Config) -> list[str]:
+    """As people say `fusion` and `depthwise_taps`."""
+    return ["scratchpad"] * config.fusion + [f"{config.block_taps} taps"] * (config.block_taps > 1)
+
+
 def describe(config: Config) -> str:
     parts = [
         f"{config.in_lanes}x{config.out_lanes} at {config.word_bits} bits",
         *config.doublings,
+        *fusing(config),
         f"{config.activation_kib} KiB{' of UltraRAM' * config.activation_uram}",
         f"{config.accumulator_pixels} pixels",
         f"{config.axi_bits}-bit bus{' with two ports for weights' * (config.weight_ports - 1)}",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -10,6 +11,7 @@ from itertools import groupby, product
 from typing import Any
 
 from cnna.compiler.partition import partition
+from cnna.dse.memory import Memory, bram36, memories
 from cnna.dse.plan import CONDITIONS, MAX_POINTS, Plan
 from cnna.dse.points import Judge, Point
 from cnna.dse.workload import Net
@@ -23,12 +25,12 @@ Settings = dict[str, Any]
 
 _IN_LANES = (2, 4, 8, 16, 32, 64)
 _MOST_OUT_LANES = 128
-_KIB_PER_BRAM36, _KIB_PER_URAM = 4, 32
 _USUAL_RATIO = 8  # of out_lanes to in_lanes; of the wider arrays only the largest few are tried
 _WIDEST_TRIED = 3
 _WIDEST_RATIO = 32
 # How many times smaller than the largest array the smallest is. Small arrays simulate slowly.
 _SPAN_FOR_SPEED, _SPAN_FOR_SIZE = 8, 64
+_LOGIC = ("share", "lut", "ff")  # the objectives that taps add to
 
 
 def check_values(board: Board, plan: Plan) -> None:
@@ -72,8 +74,8 @@ def with_gating_for(nets: Sequence[Net], board: Board, plan: Plan) -> Board:
     return replace(board, defaults=defaults, plain=plain)
 
 
-def make_points(board: Board, plan: Plan, word_sizes: Sequence[int]) -> list[Point]:
-    """Values that do not go together are passed over.
+def make_points(board: Board, plan: Plan, word_sizes: Sequence[int], taps: int = 1) -> list[Point]:
+    """Values that do not go together are passed over. The networks have a use for `taps`.
 
     The cores that the sweep starts from are always there, and the plain ones if the ranges allow.
     """
@@ -83,17 +85,21 @@ def make_points(board: Board, plan: Plan, word_sizes: Sequence[int]) -> list[Poi
         for cores in (board.plain, board.plain if plan.plain else board.defaults)
     )
     judge = Judge(board.chip, plan)
-    spaces = [(d, _arrays(d, judge), _axes(d, board, plan)) for d in defaults]
-    count = sum(len(arrays) * math.prod(map(len, axes)) for _, arrays, axes in spaces)
+    spaces = [
+        (d, memories(d, board, plan), [_arrays(d, judge), *_axes(d, board, plan, taps)])
+        for d in defaults
+    ]
+    count = sum(len(sizes) * math.prod(map(len, axes)) for _, sizes, axes in spaces)
     if count > MAX_POINTS:
         raise CnnaError(
             f"the ranges make {count:,} points, past the limit of {MAX_POINTS:,}. Narrow them."
         )
     points, refusal = {}, None
-    for default, arrays, axes in spaces:
-        for parts in product(arrays, *axes):
+    for default, sizes, (arrays, *axes) in spaces:
+        for array, memory, parts in product(arrays, sizes, product(*axes)):
+            settings = {key: value for part in (array, *parts) for key, value in part.items()}
             try:
-                point = _point(default, {k: v for part in parts for k, v in part.items()}, judge)
+                point = _with_memory(default, settings, memory, judge)
                 points[point.config] = point
             except CnnaError as error:
                 refusal = refusal or error
@@ -115,6 +121,44 @@ def _each(key: str, values: Sequence[float]) -> list[Settings]:
     return [{key: value} for value in values]
 
 
+def _with_memory(default: Config, settings: Settings, memory: Memory, judge: Judge) -> Point:
+    """Of the taps and the scratchpad that the user left open, a point drops what does not fit."""
+    fusions = (1, 0) if memory.fusion is None else (memory.fusion,)
+    taps = [settings["depthwise_taps"]]
+    if "depthwise_taps" not in judge.plan.values and not judge.plan.plain:
+        taps = sorted({min(taps[0], settings["in_lanes"] // 2), 1}, reverse=True)
+    misfits, refusals = [], []
+    for fusion, count in product(fusions, taps):
+        chosen = settings | {"fusion": fusion, "depthwise_taps": count}
+        # Without a scratchpad, the last of the chip's memory is of no use.
+        sizes = memory.sizes if fusion else memory.sizes[: (len(memory.sizes) + 1) // 2]
+        try:
+            point = _largest(default, chosen, sizes, judge)
+        except CnnaError as error:
+            refusals.append(error)
+            continue
+        if not judge.lacking(point):
+            return point
+        misfits.append(point)
+    if not misfits:
+        raise refusals[0]
+    return misfits[0]
+
+
+def _largest(default: Config, settings: Settings, sizes: Sequence[int], judge: Judge) -> Point:
+    """With the largest of these values of `activation_kib` that fits, or else the least."""
+
+    def sized(kib: int) -> Point:
+        return _point(default, settings | {"activation_kib": kib}, judge)
+
+    def too_large(kib: int) -> bool:
+        with suppress(CnnaError):
+            return bool(judge.lacking(sized(kib)))
+        return True
+
+    return sized(sizes[bisect(sizes, False, lo=1, key=too_large) - 1])
+
+
 def _point(default: Config, settings: Settings, judge: Judge) -> Point:
     """Pairing and UltraRAM trade one resource for another, and hardly change the cycles.
 
@@ -134,24 +178,27 @@ def _point(default: Config, settings: Settings, judge: Judge) -> Point:
     )
 
 
-def _axes(default: Config, board: Board, plan: Plan) -> list[list[Settings]]:
-    """The choices beside the array. A point takes one from each list."""
-    blocks = min(board.chip.bram36, plan.limits.get("bram36", math.inf))
-    kib = blocks * _KIB_PER_BRAM36
-    if any(plan.values.get("activation_uram", [default.activation_uram or not plan.plain])):
-        kib = max(kib, min(board.chip.uram, plan.limits.get("uram", math.inf)) * _KIB_PER_URAM)
-    # The accumulators and FIFOs need their part of the block RAM too.
-    largest = 1 << int(math.log2(min(max(kib * 0.75, 8), 2048)))
+def _axes(default: Config, board: Board, plan: Plan, taps: int) -> list[list[Settings]]:
+    """The choices beside the array and the memory. A point takes one from each list."""
     clock = board.chip.max_clock_mhz
+    usual_taps = sorted({1, taps}) if plan.objective in _LOGIC else [taps]
     usual: dict[str, Sequence[float]] = {
-        "activation_kib": [largest // 8, largest // 4, largest // 2, largest],
+        "depthwise_taps": [default.depthwise_taps] if plan.plain else usual_taps,
         # A block RAM is at least 512 deep; the 64 go into LUTs.
-        "accumulator_pixels": (512, 1024, 2048) if blocks >= 64 else (64, 512, 1024),
+        "accumulator_pixels": (512, 1024, 2048) if bram36(board, plan) >= 64 else (64, 512, 1024),
         # A slower clock cannot win, so it makes way where pumping doubles the points.
         "clock_mhz": (round(0.8 * clock, 3), clock) if plan.plain else (clock,),
     }
-    apart = ("word_bits", "in_lanes", "out_lanes", "pumping", "axi_bits", "weight_ports")
-    given = {key: values for key, values in plan.values.items() if key not in apart + CONDITIONS}
+    apart: tuple[str, ...] = (
+        "word_bits",
+        "in_lanes",
+        "out_lanes",
+        "pumping",
+        "axi_bits",
+        "weight_ports",
+    )
+    apart += ("activation_kib", "fusion", *CONDITIONS)
+    given = {key: values for key, values in plan.values.items() if key not in apart}
     axes = [_each(key, values) for key, values in (usual | given).items()]
     return [*axes, list(_buses(default, board, plan))]
 
@@ -199,7 +246,7 @@ def _arrays(default: Config, judge: Judge) -> list[Settings]:
 def _leanest(default: Config, array: Settings, judge: Judge) -> Point | None:
     """The smallest core with this array, or None if there is none."""
     least = {"activation_kib": 8, "accumulator_pixels": 32, "axi_bits": 32, "weight_ports": 1}
-    least["activation_uram"] = 0
+    least |= {"activation_uram": 0, "fusion": 0, "depthwise_taps": 1}
     keys = [key for key in ("products_per_dsp", "pairing") if key in judge.plan.values]
     points = []
     for values in product(*(judge.plan.values[key] for key in keys)):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cnna.dse import folder, space, workers
+from cnna.dse import folder, memory, space, workers
 from cnna.dse.funnel import Funnel
 from cnna.dse.measure import Measurer
 from cnna.dse.plan import Plan
@@ -38,7 +38,13 @@ def sweep(
     board = space.with_gating_for(nets, board, plan)
     why_plain = _why_plain(plan, board, output)
     plan = replace(plan, plain=bool(plan.plain or why_plain))
-    points = space.make_points(board, plan, list(by_word_size))
+    unfused = _kept_unfused(plan, output)
+    plan = replace(plan, values={**unfused, **plan.values})
+    taps = max(
+        memory.useful_taps((net.graph for net in used), board.plain[bits])
+        for bits, used in by_word_size.items()
+    )
+    points = space.make_points(board, plan, list(by_word_size), taps)
     names = files.to_write(points, plan.board, Path(output))
     folder.claim(Path(output), names)
     judge = Judge(board.chip, plan)
@@ -49,8 +55,14 @@ def sweep(
     with place as team, folder.opened(output, board, nets, team.edition) as journal:
         if why_plain and not {"pairing", "pumping"} & plan.values.keys():
             print(
-                f"This sweep keeps the plain core's pairing and pumping, since {why_plain}. "
-                "To search those too, add --set plain=0.",
+                "This sweep keeps the plain core's pairing, pumping, fusion and taps, since "
+                f"{why_plain}. To search those too, add --set plain=0.",
+                file=sys.stderr,
+            )
+        if unfused:
+            print(
+                "This sweep keeps fusion=0 and depthwise_taps=1, since its folder was begun "
+                "without them. To search those too, add --set fusion=0,1 or use a new folder.",
                 file=sys.stderr,
             )
         Funnel(points, by_word_size, judge, Measurer(journal, team, nets)).run()
@@ -68,6 +80,13 @@ def _why_plain(plan: Plan, board: boards.Board, output: str) -> str | None:
         return "it comes from a file"
     if board.defaults == board.plain:
         return "the board's file has no other"
-    if folder.predates_fast_cores(output):
+    if folder.begun_with(output) == folder.PLAIN_CORES:
         return "its folder was begun without them"
     return None
+
+
+def _kept_unfused(plan: Plan, output: str) -> dict[str, tuple[float, ...]]:
+    """The values that a folder's sweep had before there were others, unless the user gives any."""
+    kept: dict[str, tuple[float, ...]] = {"fusion": (0,), "depthwise_taps": (1,)}
+    earlier = folder.begun_with(output) != folder.FUSING_CORES
+    return kept if earlier and not plan.plain and not kept.keys() & plan.values.keys() else {}

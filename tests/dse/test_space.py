@@ -8,10 +8,11 @@ from cnna.dse.space import make_points
 from cnna.hardware import boards
 
 SMALL = {"activation_kib": (256,), "accumulator_pixels": (512,), "axi_bits": (128,)}
+SMALL |= {"fusion": (0,)}
 
 
-def cores(name, bits, values, **plan):
-    points = make_points(boards.load(name), Plan(values, **plan), [bits])
+def cores(name, bits, values, taps=1, **plan):
+    points = make_points(boards.load(name), Plan(values, **plan), [bits], taps)
     return [point.config for point in points if point.candidate]
 
 
@@ -27,10 +28,11 @@ def test_the_usual_space_suits_each_board(name, bits):
     for point in points:
         board.check(point.config)
     fitting = [point.config for point in Judge(board.chip, Plan()).viable(points)]
-    for key in ("pairing", "pumping", "weight_ports", "activation_uram"):
+    for key in ("pairing", "pumping", "weight_ports", "activation_uram", "fusion"):
         own = {getattr(core, key) for core in (board.plain[bits], board.defaults[bits])}
         assert len([core for core in fitting if getattr(core, key) == max(own)]) > 10, key
     assert sum(not core.pumping for core in fitting) > 10
+    assert sum(not core.fusion for core in fitting) > 10
 
 
 def test_a_budget_moves_the_space():

@@ -28,6 +28,7 @@ def render(summary: Summary) -> str:
         census=tables.census(summary),
         front=_front(summary),
         leaders=tables.leaders(summary),
+        memory=tables.memory_against_lanes(summary),
         errors=tables.errors(summary),
         peak_gops=best and _peak_gops(best.config),
         roofline=best and _roofline(summary, best),

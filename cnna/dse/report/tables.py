@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from cnna.dse.points import describe, describe_lack
+from cnna.dse.points import describe, describe_lack, fusing
 from cnna.dse.summary import Standing, Summary
 from cnna.hardware.config import Config
 from cnna.render.tables import Table
 
 _MOST_ROWS = 40
+_MOST_ARRAYS = 8
 
 
 def leaders(summary: Summary) -> Table:
@@ -21,6 +22,34 @@ def leaders(summary: Summary) -> Table:
         if (remark := _remark(p, summary)) or n % every == 0
     ]
     return Table([*headings, *_resource_headings(keys), ">of chip", "source", ""], rows)
+
+
+def memory_against_lanes(summary: Summary) -> Table:
+    """For the fastest array of each size, its best estimate in ms with each amount of memory.
+
+    It has no rows if the sweep tried only one amount.
+    """
+    times: dict[tuple[int, int, int, int], dict[int, float]] = {}
+    for point in summary.timed:
+        if point.fits and point.in_ranges and not point.error:
+            config = point.config
+            array = config.word_bits, config.in_lanes, config.out_lanes, config.pumping
+            row, kib = times.setdefault(array, {}), 1 << (config.activation_kib - 1).bit_length()
+            ms = point.cycles_by_source["estimate"] / config.clock_mhz / 1e3
+            row[kib] = min(row.get(kib, ms), ms)
+    fastest: dict[tuple[int, int], tuple[int, int, int, int]] = {}
+    for array in sorted(times, key=lambda array: min(times[array].values())):
+        bits, rows, columns, pumping = array
+        fastest.setdefault((bits, rows * columns << pumping), array)
+    arrays = list(fastest.values())[:_MOST_ARRAYS]
+    sizes = sorted({kib for array in arrays for kib in times[array]})
+    cells = [
+        [str(array[0]), "{1}x{2}".format(*array), "pumped" * array[3]]
+        + [f"{times[array][kib]:,.3f}" if kib in times[array] else "-" for kib in sizes]
+        for array in arrays
+    ]
+    headings = [">bits", ">lanes", "", *(f">to {kib} KiB" for kib in sizes)]
+    return Table(headings, cells if len(sizes) > 1 else [])
 
 
 def errors(summary: Summary) -> Table:
@@ -91,7 +120,7 @@ def _resource_headings(keys: list[str]) -> list[str]:
 def _settings(config: Config) -> list[str]:
     sizes = (config.activation_kib, config.accumulator_pixels, config.axi_bits, config.clock_mhz)
     lanes = f"{config.in_lanes}x{config.out_lanes}"
-    extras = config.doublings + ["2 ports"] * (config.weight_ports - 1)
+    extras = config.doublings + ["2 ports"] * (config.weight_ports - 1) + fusing(config)
     return [str(config.word_bits), lanes, ", ".join(extras), *(f"{size:g}" for size in sizes)]
 
 
