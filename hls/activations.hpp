@@ -74,6 +74,7 @@ void scan(const Compute& c, const typename S::ActivationSlot& slot, int8_t& age,
       pixel.sums = age >= 0;
       pixel.spare = spare;
       pixel.swaps = starts_block && (first_block || !c.hold);
+      pixel.wants_weights = starts_block && (!c.hold || nest.ends_from(kKernelColumn));
       pixel.clear = c.clear && first_in_group;
       pixel.maximum = c.maximum;
 
@@ -101,6 +102,7 @@ void scan(const Compute& c, const typename S::ActivationSlot& slot, int8_t& age,
       spare = advanced > kRow && full && later_taps % S::kPixels != 0;
       starts_block = advanced > kRow && !spare;
       pixel.finishes_slot = c.finish && starts_block && advanced == kLevels;
+      pixel.frees_activations = c.free && starts_block && advanced == kLevels;
       if (starts_block) {
         first_block = false;
         first_in_group = advanced == kGroup;
@@ -117,7 +119,7 @@ void scan(const Compute& c, const typename S::ActivationSlot& slot, int8_t& age,
 // Turns each COMPUTE into pixels for the array, holding a slot until an instruction frees it.
 template <class S>
 void scan_windows(Queue<Compute>& computes, Slots<typename S::ActivationSlot>& slots,
-                  Stream<Pixel<S>>& pixels) {
+                  Stream<Pixel<S>>& pixels, Stream<bool>& freed) {
   uint8_t taken = 0;
   int8_t age = 0;
   bool open = false;  // the array holds an accumulator slot
@@ -136,6 +138,7 @@ void scan_windows(Queue<Compute>& computes, Slots<typename S::ActivationSlot>& s
         open = !order.work.finish;
         holds = !order.work.free;
         if (holds) order = computes.read();
+        else if (S::kPaced) freed.read();
         holds = holds && !order.ends;
       }
     }

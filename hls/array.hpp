@@ -25,7 +25,7 @@ typename S::Value weight_at(const typename S::WeightBeat (&beat)[S::kWeightPorts
 template <class S>
 void load_weights(Queue<Blocks>& orders,
                   Stream<typename S::WeightBeat> (&beats)[S::kWeightPorts],
-                  Stream<typename S::WeightRow> (&shadow)[S::kInLanes]) {
+                  Stream<typename S::WeightRow> (&shadow)[S::kInLanes], Stream<bool>& wanted) {
   constexpr int kLanes = S::kStripLanes, kStrips = S::kOutLanes / kLanes;
   constexpr int kDiagonalStrips = (S::kInLanes + kLanes - 1) / kLanes;
   typename S::WeightRow block[S::kInLanes] = {};
@@ -41,7 +41,8 @@ void load_weights(Queue<Blocks>& orders,
     bool whole = false, has_beat = false;
     for (uint32_t left = order.work.beats_m1 + 1; left != 0 || whole;) {
       HLS_PRAGMA(pipeline II=1)
-      if (whole) {
+      const bool hands_over = whole;
+      if (hands_over) {
         for (int i = 0; i < S::kInLanes; ++i) shadow[i].write(block[i]);
         whole = false;
       } else {
@@ -65,6 +66,7 @@ void load_weights(Queue<Blocks>& orders,
         if (whole) strip = 0;
       }
       next_cycle();
+      if (S::kPaced && hands_over) wanted.read();
     }
   }
 }
@@ -197,6 +199,7 @@ void accumulate(const Pixel<S>& pixel, int p, const typename S::Sums& sums,
 // counters at each slot's end go along with it, for a MARK.
 template <class S>
 void run_array(Stream<Pixel<S>>& pixels, Stream<typename S::WeightRow> (&shadow)[S::kInLanes],
+               Stream<bool>& wanted, Stream<bool>& freed,
                Slots<typename S::AccumulatorSlot>& slots, Stream<Counters>& snapshots) {
   typename S::WeightRow weights[S::kInLanes] = {};
   HLS_PRAGMA(array_partition variable=weights complete dim=0)
@@ -217,6 +220,8 @@ void run_array(Stream<Pixel<S>>& pixels, Stream<typename S::WeightRow> (&shadow)
         for (int i = 0; i < S::kInLanes; ++i) weights[i] = shadow[i].read();
         spent_on(&Counters::wait_weights);
       }
+      if (S::kPaced && pixel.wants_weights) wanted.write(true);
+      if (S::kPaced && pixel.frees_activations) freed.write(true);
       const bool filters = S::kTaps > 1 && pixel.taps_m1 != 0;
       if (filters) window.shift_in(pixel);
       if (pixel.sums) {

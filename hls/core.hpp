@@ -13,7 +13,7 @@
 namespace cnna {
 
 // Runs a program, as one dataflow region. Every channel has one writer and one reader, and all
-// lead forwards but those that tell of a passed fence or a complete STORE, and the scratchpad's.
+// lead forwards but those that tell of a passed fence, and some of a core with fusion.
 template <class S>
 void core(uint64_t program, uint32_t length, uint32_t& status,
           ReadPort<typename S::ProgramBeat> program_port,
@@ -49,21 +49,23 @@ void core(uint64_t program, uint32_t length, uint32_t& status,
   CNNA_STREAMS(Order<Access>, operand_accesses, kMapMemories, S::kAccessDepth, kQueueLatency);
   CNNA_STREAM(bool, written_for_loads, S::kCompleteDepth, 1);
   CNNA_STREAM(bool, written_for_operands, S::kCompleteDepth, 1);
-  CNNA_STREAM(bool, kept_for_loads, S::kCompleteDepth, 1);
-  CNNA_STREAM(bool, kept_for_operands, S::kCompleteDepth, 1);
-  CNNA_STREAM(bool, kept_for_writer, S::kCompleteDepth, 1);
+  CNNA_STREAM(bool, kept_for_loads, S::kCompleteDepth, 0);
+  CNNA_STREAM(bool, kept_for_operands, S::kCompleteDepth, 0);
+  CNNA_STREAM(bool, kept_for_writer, S::kCompleteDepth, 0);
   CNNA_STREAM(bool, load_goes, S::kAccessDepth, 1);
   CNNA_STREAM(bool, operand_goes, S::kAccessDepth, 1);
   CNNA_STREAM(Box, asked_copies, S::kQueueDepth, 1);
   CNNA_STREAM(Order<Box>, ready_copies, 2, 1);
-  CNNA_STREAM(Order<Box>, copy_boxes, 2, 1);
+  CNNA_STREAM(Order<Box>, copy_boxes, 2, 0);
   CNNA_STREAM(typename S::Word, copies, S::kPixelDepth, kCopyLatency);
   CNNA_STREAM(Box, asked_residuals, S::kQueueDepth, 1);
   CNNA_STREAM(Order<Box>, residual_boxes, 2, 1);
   CNNA_STREAM(typename S::Word, residuals, S::kResidualDepth, kCopyLatency + kQueueLatency);
   CNNA_STREAM(Order<Box>, kept_boxes, S::kAccessDepth, kQueueLatency);
-  CNNA_STREAM(typename S::MapBeat, kept, S::kKeptDepth, S::kResultLatency);
+  CNNA_STREAM(typename S::MapBeat, kept, S::kKeptDepth, S::kResultLatency - 2);  // no writer
   CNNA_STREAM(Counters, snapshots, 4, 1);
+  CNNA_STREAM(bool, weights_wanted, 2, 0);
+  CNNA_STREAM(bool, slot_freed, 2, 0);
 
   CNNA_PROCESS(read_program<S>(program_port, program, length, instructions));
   CNNA_PROCESS(dispatch<S>(instructions, length, weight_boxes, blocks, map_boxes, loads, computes,
@@ -82,11 +84,11 @@ void core(uint64_t program, uint32_t length, uint32_t& status,
     constexpr int kLast = S::kWeightPorts - 1;
     CNNA_PROCESS(read_weights<S>(weights2_port, weight_boxes[kLast], weights[kLast]));
   }
-  CNNA_PROCESS(load_weights<S>(blocks, weights, shadow));
+  CNNA_PROCESS(load_weights<S>(blocks, weights, shadow, weights_wanted));
   CNNA_PROCESS(read_maps<S>(maps_port, map_boxes, loads_pass, load_goes, maps, asked_copies));
   CNNA_PROCESS(fill_activations<S>(loads, maps, ready_copies, copy_boxes, copies, activations));
-  CNNA_PROCESS(scan_windows<S>(computes, activations, pixels));
-  CNNA_PROCESS(run_array<S>(pixels, shadow, accumulators, snapshots));
+  CNNA_PROCESS(scan_windows<S>(computes, activations, pixels, slot_freed));
+  CNNA_PROCESS(run_array<S>(pixels, shadow, weights_wanted, slot_freed, accumulators, snapshots));
   CNNA_PROCESS(list_operands<S>(operand_orders, operand_boxes));
   CNNA_PROCESS(read_maps<S>(operands_port, operand_boxes, operands_pass, operand_goes, operands,
                             asked_residuals));

@@ -24,6 +24,14 @@ struct Nest {
     }
     return Levels;
   }
+
+  // Whether this level and those outside it are in their last iteration.
+  bool ends_from(int first) const {
+    HLS_PRAGMA(inline)
+    bool ends = true;
+    for (int level = first; level < Levels; ++level) ends = ends && at[level] == counts_m1[level];
+    return ends;
+  }
 };
 
 // A 16-bit position that follows a Nest. It is always the start plus, for each level, that

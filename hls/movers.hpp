@@ -142,6 +142,8 @@ void write_results(WritePort<typename S::MapBeat> port, Queue<Output>& outputs,
       if (S::kFusion && kind == Output::kResults) {
         tell_when_written(port, tells_loads, tells_operands);
       }
+      // With no fences, it is this queue that keeps the other units from running far ahead.
+      if (S::kFusion) await_acceptance(port);
     }
   }
   await_writes(port);

@@ -57,6 +57,9 @@ struct Shape {
   static constexpr int kPairing = Pairing, kPixels = 1 + Pumping, kWeightPorts = WeightPorts;
   static constexpr bool kGating = Gating, kFusion = Fusion;
   static constexpr bool kCounts = kCapabilities & uint32_t(Capability::kCounters);
+  // In the timed model, weights and windows get no further ahead of the array than in the RTL.
+  // Without fences, a lead would show in every band of a layer.
+  static constexpr bool kPaced = Fusion && kCounts;
   static constexpr int kTaps = DepthwiseTaps < InLanes / 2 ? DepthwiseTaps : InLanes / 2;
   static constexpr int kSumBits = WordBits > 8 ? 48 : 32;
   static constexpr int kBufferWords = ActivationKib * 1024 * 8 / (InLanes * WordBits);
@@ -200,6 +203,7 @@ struct Pixel {
   bool sums;   // with taps, a block's first cycles only fill the window
   bool spare;  // and its last may only empty it
   bool swaps;  // the next block of weights takes over
+  bool wants_weights, frees_activations;  // for kPaced: the next block may load; the slot is done
   bool clear, maximum;
   bool finishes_slot;
   bool ends;  // in place of an opening pixel: the program is over

@@ -126,4 +126,7 @@ void tell_when_written(WritePort<Beat>, Stream<bool>& one, Stream<bool>& other) 
   other.write(true);
 }
 
+template <class Beat>
+void await_acceptance(WritePort<Beat>) {}
+
 }  // namespace cnna

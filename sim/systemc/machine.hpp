@@ -131,7 +131,9 @@ class Machine {
     if (results_.failed) halt(Status::kWriteError);
   }
 
-  ReadMaster program_{S::kProgramBits / 8, S::kProgramBurstBeats};
+  // Without fences, reads follow their instructions so closely that each must be seen as it comes.
+  ReadMaster program_{S::kProgramBits / 8, S::kProgramBurstBeats,
+                      S::kFusion ? S::kInstructionBeats : S::kProgramBurstBeats};
   ReadMaster weights_{S::kWeightBits / 8, S::kBurstBeats};
   ReadMaster weights2_{S::kWeightBits / 8, S::kBurstBeats};
   ReadMaster maps_{S::kMapBits / 8, S::kBurstBeats}, operands_{S::kMapBits / 8, S::kBurstBeats};

@@ -91,7 +91,10 @@ class Master {
 
 class ReadMaster : public Master {
  public:
-  using Master::Master;
+  // Threads get to see the beats at the end of a burst, or `step_beats` at a time. A request that
+  // follows from a beat cannot go out before that, but each step takes the host some time.
+  ReadMaster(unsigned beat_bytes, unsigned burst_beats, unsigned step_beats = ~0u)
+      : Master(beat_bytes, burst_beats), step_beats_(step_beats) {}
 
   ReadPins pins() { return {address_pins(), rvalid_, rresp_, rlast_, always_, data_, beat_bytes_}; }
 
@@ -101,7 +104,7 @@ class ReadMaster : public Master {
             [&](uint64_t item, unsigned) { fifo.await_place(item + burst_beats_ - 1); });
   }
 
-  // After the DRAM's cycle. True at the end of a burst, when threads get to see its beats.
+  // After the DRAM's cycle. True if threads now get to see more beats.
   bool observe(Cycle cycle) {
     note_acceptance();
     if (!rvalid_) return false;
@@ -110,14 +113,18 @@ class ReadMaster : public Master {
     std::memcpy(burst.fifo->at(item), data_, beat_bytes_);
     burst.fifo->stamp_written(item, cycle);
     failed |= rresp_ != 0;
-    if (!rlast_) return false;
-    if (!failed) burst.fifo->publish(burst.beats);
+    if (++unseen_ != step_beats_ && !rlast_) return false;
+    if (!failed) burst.fifo->publish(unseen_);
+    unseen_ = 0;
+    if (!rlast_) return true;
     moved_ = 0;
     close_oldest();
     return true;
   }
 
  private:
+  const unsigned step_beats_;
+  unsigned unseen_ = 0;
   uint8_t rvalid_ = 0, rresp_ = 0, rlast_ = 0;
 };
 
@@ -158,6 +165,13 @@ class WriteMaster : public Master {
   void reset() override {
     Master::reset();
     news_.clear();
+    accepted_ = 0;
+  }
+
+  // Until the DRAM has accepted every burst but the last, which a register holds.
+  void await_acceptance() {
+    while (bursts_.size() > open_ + 1) Kernel::active->block(offerer_, "hear from", "DRAM");
+    now = std::max(now, std::exchange(accepted_, 0));
   }
 
   void await_responses() {
@@ -177,6 +191,11 @@ class WriteMaster : public Master {
   // After the DRAM's cycle. True if a thread may now be able to go on.
   bool observe(Cycle cycle) {
     note_acceptance();
+    const bool accepted = offerer_ && bursts_.size() <= open_ + 1;
+    if (accepted) {
+      accepted_ = cycle;
+      Kernel::wake(offerer_);
+    }
     if (wready_) {
       const Burst& burst = bursts_[sent_];
       burst.fifo->stamp_read(burst.first_item + moved_++, cycle);
@@ -194,7 +213,7 @@ class WriteMaster : public Master {
       tell(cycle);
       if (bursts_.empty()) Kernel::wake(sleeper_);
     }
-    return bvalid_ || (wready_ && wlast_);
+    return accepted || bvalid_ || (wready_ && wlast_);
   }
 
  private:
@@ -217,8 +236,8 @@ class WriteMaster : public Master {
   std::deque<News> news_;
   uint64_t answered_ = 0;
   unsigned sent_ = 0;  // open bursts whose data has all gone
-  Cycle last_response_ = 0;
-  Process* sleeper_ = nullptr;
+  Cycle last_response_ = 0, accepted_ = 0;
+  Process *sleeper_ = nullptr, *offerer_ = nullptr;
   uint8_t wvalid_ = 0, wlast_ = 0, wready_ = 0, bvalid_ = 0, bresp_ = 0;
 };
 

@@ -68,6 +68,8 @@ void write_array(WriteMaster* port, uint64_t first, const Beat (&beats)[Count]) 
 
 inline void await_writes(WriteMaster* port) { port->await_responses(); }
 
+inline void await_acceptance(WriteMaster* port) { port->await_acceptance(); }
+
 inline void tell_when_written(WriteMaster* port, Stream<bool>& one, Stream<bool>& other) {
   port->tell_when_written(one);
   port->tell_when_written(other);
