@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from benches.hazards import Scratchpad, Stores
 from cnna.compiler.constants import channel_records, segment_records
 from cnna.compiler.layout import value_type
 from cnna.graph import Rescale, lookup
@@ -19,6 +18,8 @@ from cnna.hardware.isa import Opcode
 from cnna.integers import ceil_div
 from cnna.runtime import control
 from cnna.runtime.devices import Device
+
+from .hazards import Scratchpad, Stores  # the tests import this package as sim.benches
 
 REPORT_BYTES = 64  # at the image's start; what goes there differs from core to core
 _NOISE_BYTES = 16384
