@@ -15,6 +15,7 @@ from cnna.toolchain.sources import shipped
 from sim.benches.programs import REPORT_BYTES, random_program
 from tests.builder import Builder
 from tests.cores import CONFIGS, assert_exact, driver_for, format_for
+from tests.random_chains import eager_chains, random_chain
 from tests.random_networks import random_network
 from tests.rtl.test_exact import SHAPES
 from tests.shared_data import shared_path
@@ -71,6 +72,22 @@ def test_random_networks_take_the_rtls_time_and_traffic(model, rtl, seed):
         found = model.counters[layer]["cycles"]
         records = net.graph.tensors[layer].shape[0] * isa.CHANNEL.size * 8 // config.map_port_bits
         assert found == pytest.approx(counts["cycles"], rel=0.15, abs=slack + records), layer
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_chains_in_bands_take_the_rtls_time_layer_by_layer(model, rtl, seed):
+    if not model.config.fusion:
+        pytest.skip("the core has no scratchpad")
+    net, x = random_chain(seed, format_for(model.config))
+    with eager_chains(rows=1 + seed % 4):
+        for core in (model, rtl):
+            assert_exact(core, net, x[:1], keep_all=False)
+    ours, theirs = (sum(core.counters.values(), Counter()) for core in (model, rtl))
+    assert ours["busy"] == theirs["busy"]
+    assert ours["cycles"] == pytest.approx(theirs["cycles"], rel=0.03)
+    for layer, counts in rtl.counters.items():
+        found = model.counters[layer]["cycles"]
+        assert found == pytest.approx(counts["cycles"], rel=0.15, abs=100), layer
 
 
 @pytest.mark.parametrize("seed", range(15, 30))
