@@ -28,7 +28,8 @@ from cnna.integers import ceil_div
 _MOST_PLANS = 12  # that the search keeps at each job, beside the one with an empty scratchpad
 _MOST_CHOICES = 3  # of the maps that a chain leaves behind, so many may stay on chip
 _SMALLEST_CHAIN = 0.25  # of the scratchpad: inner maps that take less together stay whole
-_SHRINKING = 0.95  # of the room that the search counts on, each time that its maps cannot be packed
+_CHAIN_MARGIN = 1.02  # on a chain's cycles, since the formula takes all its bands to be alike
+_SHRINKING = 0.93  # of the room that the search counts on, each time that its maps cannot be packed
 
 
 class Bands(NamedTuple):
@@ -65,9 +66,10 @@ def fuse(plan: Schedule, maps: Maps, page_bytes: int | None = None) -> Fusion:
     rings: dict[Symbol, Ring] = {}
     for jobs, each in zip(starts, lives, strict=True):
         private = {symbol: life for symbol, life in each.items() if uses[symbol] == 1}
-        found = _Search(jobs, private, maps, page_bytes).fusion()
-        chains += found.chains
-        rings.update(found.rings)
+        search = _Search(jobs, private, maps, page_bytes)
+        for found in search.fusions(range(len(jobs)), maps.config.scratchpad_words):
+            chains += found.chains
+            rings.update(found.rings)
     return Fusion(tuple(chains), rings)
 
 
@@ -120,19 +122,32 @@ class _Search:
                 if chain.sample_words > least_words:
                     self._chains[stop - len(chain.links)].append(chain)
 
-    def fusion(self) -> Fusion:
-        room = words = self._maps.config.scratchpad_words
-        while True:
-            moves = self._fastest(room).moves()
-            rings = scratchpad.packed(self._tenancies(moves), words)
-            if rings is not None:
-                return Fusion(tuple(move.bands for move in moves if move.bands), rings)
-            room = int(room * _SHRINKING)
+    def fusions(self, jobs: range, room: int) -> Iterator[Fusion]:
+        """Where its maps cannot be packed for the gaps between them, a stretch gets less room."""
+        for moves in self._stretches(self._fastest(jobs, room).moves()):
+            rings = scratchpad.packed(self._tenancies(moves), self._maps.config.scratchpad_words)
+            if rings is None:
+                stretch = range(moves[0].jobs.start, moves[-1].jobs.stop)
+                yield from self.fusions(stretch, int(room * _SHRINKING))
+            else:
+                yield Fusion(tuple(move.bands for move in moves if move.bands), rings)
 
-    def _fastest(self, room: int) -> _Plan:
+    def _stretches(self, moves: Sequence[_Move]) -> Iterator[list[_Move]]:
+        """From one time at which the scratchpad is empty to the next."""
+        stretch, stop = [], 0
+        for move in moves:
+            stretch.append(move)
+            stop = max(stop, move.jobs.stop, *(self._private[symbol].stop for symbol in move.kept))
+            if stop == move.jobs.stop:
+                yield stretch
+                stretch = []
+
+    def _fastest(self, jobs: range, room: int) -> _Plan:
         empty: frozenset[Symbol] = frozenset()
-        plans: list[dict[frozenset[Symbol], _Plan]] = [{empty: _Plan()}, *({} for _ in self._jobs)]
-        for position, here in enumerate(plans[:-1]):
+        plans: defaultdict[int, dict[frozenset[Symbol], _Plan]] = defaultdict(dict)
+        plans[jobs.start][empty] = _Plan()
+        for position in jobs:
+            here = plans.pop(position)
             best = sorted(here, key=lambda held: here[held].cycles)[:_MOST_PLANS]
             for held in dict.fromkeys([*best, empty]):
                 for move in self._moves(position, held, room - sum(map(self._words, held))):
@@ -141,7 +156,7 @@ class _Search:
                     plan, there = self._after(here[held], move, on_chip), plans[move.jobs.stop]
                     if plan and (left not in there or plan.cycles < there[left].cycles):
                         there[left] = plan if left else plan._replace(weight_bytes=0)
-        return plans[-1][empty]
+        return plans[jobs.stop][empty]
 
     def _moves(self, position: int, held: frozenset[Symbol], free: int) -> Iterator[_Move]:
         one = range(position, position + 1)
@@ -167,7 +182,8 @@ class _Search:
             if weight_bytes > self._page_bytes:
                 return None
         if move.bands:
-            cycles = self._costs.of_chain(move.bands, on_chip.union(move.bands.chain.rings))
+            rings = move.bands.chain.rings
+            cycles = _CHAIN_MARGIN * self._costs.of_chain(move.bands, on_chip.union(rings))
         else:
             cycles = self._costs.of_job(self._jobs[move.jobs.start], on_chip)
         return _Plan(plan.cycles + cycles, weight_bytes, (plan, move))
@@ -194,7 +210,7 @@ class _Search:
 
     def _tenancies(self, moves: Sequence[_Move]) -> list[Tenancy]:
         """A chain's jobs take turns, so whatever one of them touches is alive throughout."""
-        spans = [move.jobs for move in moves for _ in move.jobs]
+        spans = {position: move.jobs for move in moves for position in move.jobs}
         found: dict[Symbol, Tenancy] = {}
         for jobs, bands, kept in moves:
             for symbol in kept:

@@ -94,11 +94,11 @@ class Config:
                 f"at {self.word_bits} bits. Use one port, or a multiple of {lanes} lanes."
             )
         if self.slot_words > _MAX_SLOT_WORDS:
-            most = _MAX_SLOT_WORDS * (8 if self.fusion else 2) * self.word_bytes // 1024
+            most = _MAX_SLOT_WORDS * 2 * self.word_bytes // 1024
             raise CnnaError(
                 f"activation_kib={self.activation_kib} is impossible with in_lanes="
-                f"{self.in_lanes} at {self.word_bits} bits{' and fusion=1' * self.fusion}. "
-                f"Use 1 to {most}."
+                f"{self.in_lanes} at {self.word_bits} bits. Use 1 to {most}, or with fusion=1 "
+                f"to {min(4 * most, _WHOLE_RANGES['activation_kib'][1])}."
             )
 
     def _check_each(self) -> None:
