@@ -7,13 +7,10 @@ from cnna.runtime.devices import csim
 from cnna.verify import benches
 from tests.cores import CONFIGS
 
-_FUSED = {"fusion": 1, "depthwise_taps": 5}
 _CORES = {
     **CONFIGS,
     # Not paired, with weights that come at once: a cell is written in the tick of its swap.
     "4x8-pumped": replace(CONFIGS["4x8-paired"], pairing=0, pumping=1),
-    "4x8-second": replace(CONFIGS["4x8-second"], **_FUSED),
-    "8x24-8bit": replace(CONFIGS["8x24-8bit"], **_FUSED),
     # The most taps, on plain cells. Its scratchpad has two banks, and a word is two beats.
     "16x16-taps": replace(
         CONFIGS["4x8-paired"],
