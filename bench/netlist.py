@@ -18,9 +18,10 @@ from tests.builder import Builder, same
 from tests.cores import assert_exact, driver_for
 
 SMALL = {"out_lanes": 4, "activation_kib": 1, "accumulator_pixels": 16, "axi_bits": 32}
+FUSED = {"fusion": 1, "depthwise_taps": 2}
 CORES = {
     "plain": {"in_lanes": 2, "plain": 1},
-    "fast": {"in_lanes": 4, "pairing": 1, "pumping": 1, "weight_ports": 2},
+    "fast": {"in_lanes": 4, "pairing": 1, "pumping": 1, "weight_ports": 2, **FUSED},
 }
 # The cell models are plain Verilog, written for other simulators.
 OPTIONS = ("-Wno-fatal", "-Wno-style", "--no-timing", "-MAKEFLAGS", "OPT_FAST=-O0")
