@@ -66,7 +66,7 @@ def run(
     expected = net.predict(x)
     with cnna.Accelerator(backend=backend, board=board, overrides=overrides) as accelerator:
         accelerator.load(net, batch=batch, pool_mib=pool_mib)
-        program = accelerator._driver.program
+        program = accelerator._loaded.placement.driver.program
 
         def measure(folder: Path) -> None:
             with mock.patch.object(Counters, "add", autospec=True, side_effect=Counters.add) as add:

@@ -5,16 +5,15 @@ from __future__ import annotations
 import math
 import os
 import threading
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
 from cnna.atomic import Place
-from cnna.errors import CnnaError, RunWarning
-from cnna.guard import check_output
+from cnna.errors import CnnaError
 from cnna.hardware import boards
 from cnna.hardware.config import Config
 from cnna.hardware.settings import gather, resolve
@@ -24,12 +23,12 @@ from cnna.power import benchmark, meters, sensors
 from cnna.report.benchmark import Benchmark
 from cnna.report.display import MIB, core_in_words
 from cnna.report.run import Report
-from cnna.runtime import inputs, pool
+from cnna.runtime import pool
 from cnna.runtime.devices import csim, verilated
 from cnna.runtime.devices.board import device, overlay, system
 from cnna.runtime.devices.simulator import Simulator
 from cnna.runtime.driver import Driver
-from cnna.runtime.loaded import LazyReport, Loaded
+from cnna.runtime.loaded import Loaded, Placement, warn
 from cnna.runtime.turns import Turns
 
 MAX_BATCH = 256
@@ -39,6 +38,10 @@ _SIMULATORS: dict[str, Callable[[Config], Path]] = {
     "rtl": verilated.library,
 }
 _BACKENDS = ("ref", *_SIMULATORS, "board")
+_TWO_CORES = (
+    "The networks that are loaded have a core with 8-bit words, so this one is simulated on a core "
+    'of its own. An FPGA holds one core: give overrides={"word_bits": 16} to have them share it.'
+)
 _ON_THE_BOARD: WeakSet[Accelerator] = WeakSet()
 _OPENING_THE_BOARD = threading.Lock()
 
@@ -75,12 +78,11 @@ class Accelerator:
         self._target, self._changes = gather(board, config, overrides)
         boards.load(self._target)
         self._board: device.Board | None = None
-        self._driver: Driver | None = None
-        self._loaded: Loaded | None = None
+        # One, unless a simulator has been given a network that is too wide for the others' core.
+        self._cores: dict[Config, Driver] = {}
+        self._loaded: Loaded | None = None  # by the last `load`; it keeps its report when closed
+        self._networks: list[Loaded] = []
         self._turns = Turns()
-        # The report of the last `predict`: of any thread, and of each.
-        self._report: LazyReport | None = None
-        self._thread = threading.local()
         if self._backend == "board":
             if config is not None:
                 del self._changes[PLAIN]  # which any file implies, even one of just a clock
@@ -92,7 +94,8 @@ class Accelerator:
         with _OPENING_THE_BOARD:
             for earlier in list(_ON_THE_BOARD):  # as when a notebook's cell is run again
                 earlier.close()
-            self._board, self._driver = device.open_core(files)
+            self._board, driver = device.open_core(files)
+            self._cores = {driver.config: driver}
             _ON_THE_BOARD.add(self)
 
     def __enter__(self) -> Accelerator:
@@ -105,7 +108,7 @@ class Accelerator:
         what = {"board": "on the FPGA", "ref": "as the NumPy reference"}.get(
             self._backend, f"simulated by {self._backend}"
         )
-        if driver := self._driver:
+        if driver := next(iter(self._cores.values()), None):
             what += f" at {driver.config.clock_mhz:g} MHz: {core_in_words(driver.config)}"
         return f"<Accelerator {what}>"
 
@@ -114,56 +117,91 @@ class Accelerator:
         return self._backend
 
     def close(self) -> None:
-        """Stop the core, then free the network's memory and the device."""
-        with self._turns.take():
-            driver, self._driver, self._board, self._loaded = self._driver, None, None, None
-            if driver:
-                try:
-                    driver.unload()
-                finally:
-                    driver.device.close()
+        """Stop the core, then free the networks' memory and the device."""
+        with self._turns.take(), ExitStack() as stack:
+            for driver in self._cores.values():
+                stack.callback(driver.device.close)
+            for loaded in self._networks:
+                stack.callback(loaded.close)
+            self._cores, self._networks, self._board = {}, [], None
 
     def load(
         self, network: Network | Place, *, batch: int = 1, pool_mib: float | None = None
     ) -> None:
-        """Compile a network for this core, in place of the last one.
+        """Compile a network for this core, in place of that of the last `load`.
 
         The core then takes `batch` samples a start, which share the dense layers' weight traffic.
         Weights that do not fit in a contiguous pool of `pool_mib` are paged. By default that is the
         board's whole pool, and a simulator has no limit.
         """
+        self._place(network, batch, pool_mib, replacing=True)
+
+    def add(
+        self, network: Network | Place, *, batch: int = 1, pool_mib: float | None = None
+    ) -> Loaded:
+        """As `load`, but the network stays beside the others until it is closed.
+
+        The result has its own `predict`, `stream`, `benchmark`, `report` and `close`. The networks
+        share the pool, so this one is paged into what the others have left of it.
+        """
+        return self._place(network, batch, pool_mib, replacing=False)
+
+    def _place(
+        self, network: Network | Place, batch: int, pool_mib: float | None, *, replacing: bool
+    ) -> Loaded:
         if not isinstance(batch, Integral) or not 1 <= batch <= MAX_BATCH:
             raise CnnaError(f"a batch of {batch!r} is not possible. Use 1 to {MAX_BATCH}.")
         if pool_mib is not None and not (isinstance(pool_mib, Real) and 0 < pool_mib < 1 << 20):
             raise CnnaError(f"a pool of {pool_mib!r} MiB is not possible. Give one such as 128.")
-        file = None
+        file, batch = None, int(batch)
         if not isinstance(network, Network):
             network, file = load(network), os.path.abspath(network)
         limits = [] if pool_mib is None else [pool.Limit(math.ceil(pool_mib * MIB), chosen=True)]
         with self._turns.take():
-            config = self._prepare_core(network)
-            self._loaded = self._report = self._thread.report = paging = None
+            staying = [n for n in self._networks if not (replacing and n is self._loaded)]
+            others = [n.placement for n in staying if not n.closed]
+            config = self._config_for(network, others)
+            if replacing and self._loaded:
+                self._loaded.close()
+                self._loaded = None
+            self._networks = [n for n in staying if not n.closed]
+            driver, paging = self._driver_for(config, others), None
             limits += [pool.Limit(self._board.pool_bytes, chosen=False)] if self._board else []
-            if self._driver and limits:
-                paging = pool.load_within(self._driver, network.graph, int(batch), min(limits))
-            elif self._driver:
-                self._driver.load(network.graph, batch=int(batch))
-            self._loaded = Loaded(
-                network, self._backend, config, int(batch), self._driver, paging, file
-            )
-            for warning in self._driver.program.warnings if self._driver else ():
-                warnings.warn(warning, RunWarning, stacklevel=2)
+            if driver and limits:
+                held = sum(other.driver.program.footprint for other in others if other.driver)
+                paging = pool.load_within(driver, network.graph, batch, min(limits), held)
+            elif driver:
+                driver.load(network.graph, batch=batch)
+            placement = Placement(self._backend, config, batch, driver, paging)
+            loaded = Loaded(network, file, placement, self._turns, self._meter)
+            self._networks.append(loaded)
+            if replacing:
+                self._loaded = loaded
+            if driver and any(other.config != config for other in others):
+                warn(_TWO_CORES)
+            for warning in driver.program.warnings if driver else ():
+                warn(warning)
+            return loaded
 
-    def _prepare_core(self, network: Network) -> Config:
+    def _config_for(self, network: Network, others: list[Placement]) -> Config:
         if self._backend == "board":
-            if self._driver is None:
+            if not self._cores:
                 raise _closed()
-            return self._driver.config
-        config = resolve(network.graph.format.word_bits, self._target, overrides=self._changes)
-        if self._backend in _SIMULATORS and not (self._driver and self._driver.config == config):
-            self.close()
-            self._driver = Driver(Simulator(_SIMULATORS[self._backend](config), config), config)
-        return config
+            return next(iter(self._cores))
+        for other in others:
+            if other.config.word_bits >= network.graph.format.bits:
+                return other.config
+        return resolve(network.graph.format.word_bits, self._target, overrides=self._changes)
+
+    def _driver_for(self, config: Config, others: list[Placement]) -> Driver | None:
+        if self._backend == "ref":
+            return None
+        for unused in set(self._cores) - {config, *(other.config for other in others)}:
+            self._cores.pop(unused).device.close()
+        if config not in self._cores:
+            library = _SIMULATORS[self._backend](config)
+            self._cores[config] = Driver(Simulator(library, config), config)
+        return self._cores[config].beside()
 
     def predict(self, x: Any) -> Any:
         """As `Network.predict`, bit for bit. `report` then says what it cost.
@@ -172,17 +210,24 @@ class Accelerator:
         a path, a Pillow image or an array of uint8, of any size, and gets the preprocessing.
         """
         with self._turns.take():
+            return self._require_network().predict(x)
+
+    def stream(self, frames: Iterable[Any]) -> Iterator[Any]:
+        """What `predict` gives for each of `frames`, in order.
+
+        While the core works on one frame, the caller has the answer to the one before, and the one
+        after is read and prepared. The loop may use this Accelerator, and may end at any time.
+        """
+        with self._turns.take():
             loaded = self._require_network()
-            given = inputs.read(loaded.network, x)
-            return self._predict(loaded, given, loaded.examine(given))
+        return loaded.stream(frames)
 
     @property
     def report(self) -> Report:
-        """The cost of one sample in this thread's last `predict`, or else in any thread's."""
-        report = getattr(self._thread, "report", None) or self._report
-        if report is None:
+        """The cost of one sample in this thread's last answer, or else in any thread's."""
+        if (loaded := self._loaded) is None:
             raise CnnaError("there is no report yet. Call predict(x) first.")
-        return report()
+        return loaded.report
 
     def benchmark(
         self,
@@ -197,24 +242,11 @@ class Accelerator:
 
         On a board this measures power too, idle first. `meter` replaces the board's sensors: a
         function that returns watts, or the path of a hwmon file. `log` is a CSV file that grows as
-        the run goes, and `plot` a PNG file, by default beside it. A simulator runs one batch.
+        the run goes, and `plot` a PNG file, by default beside it. A simulator times one batch.
         """
         with self._turns.take():
             loaded = self._require_network()
-            network, batch = loaded.network, loaded.batch
-            batches = inputs.benchmark_batches(network, x, batch)
-            _check_outputs(loaded, x, {"the log": log, "the plot": benchmark.plot_path(log, plot)})
-            for given in batches:  # so that any warning comes before the timing
-                loaded.examine(given)
-
-            def run(number: int) -> float:
-                given = batches[number % len(batches)]
-                self._predict(loaded, given, loaded.examine(given))
-                return self._driver.times.waiting if self._driver else 0.0
-
-            simulated, macs = self._backend in _SIMULATORS, network.graph.total_macs
-            job = benchmark.Job(self._backend, simulated, batch, macs, run, lambda: self.report)
-            return benchmark.measure(job, seconds, self._meter(meter), log, plot)
+            return loaded.benchmark(x, seconds=seconds, log=log, plot=plot, meter=meter)
 
     def _meter(self, given: meters.UsersMeter | None) -> meters.Meter | str:
         if self._board is None:
@@ -228,24 +260,11 @@ class Accelerator:
             return str(reason)
 
     def _require_network(self) -> Loaded:
-        if self._backend == "board" and self._driver is None:
+        if self._backend == "board" and not self._cores:
             raise _closed()
-        if self._loaded is None:
+        if self._loaded is None or self._loaded.closed:
             raise CnnaError("no network is loaded. Call load(network) first.")
         return self._loaded
-
-    def _predict(self, loaded: Loaded, given: inputs.Given, saturated: float) -> Any:
-        y, self._report = loaded.predict(given.arrays, saturated)
-        self._thread.report = self._report
-        return y
-
-
-def _check_outputs(loaded: Loaded, x: Any, outputs: Mapping[str, Place | None]) -> None:
-    at_risk = {what: path for what, path in outputs.items() if path and os.path.isfile(path)}
-    if at_risk:
-        read = [loaded.file, *inputs.files(loaded.network, x)]
-        for what, path in at_risk.items():
-            check_output(path, read, what)
 
 
 def _closed() -> CnnaError:

@@ -39,16 +39,14 @@ class Code(Protocol):
 
 
 def execute(
-    device: Device,
-    code: Code,
-    deadline: int,
-    progress: Callable[[], None] | None = None,
-    meanwhile: Callable[[], None] | None = None,
+    device: Device, code: Code, deadline: int, progress: Callable[[], None] | None = None
 ) -> None:
-    """Run a program to its end, within `deadline` cycles. The core is idle afterwards, or Stuck.
+    """`start` a program, and `wait` for it."""
+    start(device, code, deadline)
+    wait(device, deadline, progress)
 
-    `meanwhile` is called once the core has started, and `progress` now and then after that.
-    """
+
+def start(device: Device, code: Code, deadline: int) -> None:
     device.write(Register.PROGRAM_LOW, code.address & 0xFFFF_FFFF)
     device.write(Register.PROGRAM_HIGH, code.address >> 32)
     device.write(Register.LENGTH, len(code.array) // isa.INSTRUCTION_BYTES)
@@ -56,6 +54,22 @@ def execute(
     device.write(Register.INTERRUPT_ENABLE, 1)
     try:
         device.write(Register.CONTROL, Control.START)
+    except BaseException:
+        stop(device, deadline)
+        raise
+
+
+def wait(
+    device: Device,
+    deadline: int,
+    progress: Callable[[], None] | None = None,
+    meanwhile: Callable[[], None] | None = None,
+) -> None:
+    """For a program's end, at most `deadline` cycles. The core is idle afterwards, or Stuck.
+
+    `meanwhile` is called first, and `progress` now and then after that.
+    """
+    try:
         if meanwhile:
             meanwhile()
         in_time = _await_idle(device, deadline, progress)

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 import numpy as np
 
 from cnna.compiler import Compilation, Program
 from cnna.compiler.partition import OnHost
-from cnna.compiler.program import Fetch, Run
+from cnna.compiler.program import Run
 from cnna.errors import CheckError
 from cnna.graph import Graph, reference
 from cnna.hardware import capabilities, isa
 from cnna.hardware.capabilities import Capability
 from cnna.hardware.config import Config
 from cnna.hardware.registers import Register
-from cnna.runtime import control
+from cnna.runtime import control, pipeline
 from cnna.runtime.counters import Counters, unfinished_layer
 from cnna.runtime.devices import CoreGone, Device
 from cnna.runtime.image import Image
@@ -42,17 +42,41 @@ class Times:
 
 
 @dataclass
-class _Batch:
+class Batch:
+    """Samples on their way through a program. What they cost is added to `counters` and `times`."""
+
     values: Values
-    samples: int
+    counters: Counters
+    times: Times
+    progress: Callback
     staged: Sequence[np.ndarray] = ()  # the first run's uploads, if they were made ahead
+    done: bool = False  # whether the core has had all its runs
+    error: Exception | None = None
+
+    def __post_init__(self) -> None:
+        self.samples = len(next(iter(self.values.values())))
+
+
+@dataclass
+class _Flight:
+    """The batch for which the core was left running, and the rest of its work on `image`."""
+
+    batch: Batch | None = None
+    image: Image | None = None
+    rest: Iterator[None] = field(default_factory=lambda: iter(()))
+
+    def clear(self) -> None:
+        self.batch, self.image, self.rest = None, None, iter(())
 
 
 class Driver:
     """`config` gives the clock and the DRAM's figures; the core reports all the rest.
 
     A run may take `spare_cycles` beyond a multiple of its estimate. `reset` is the last resort for
-    a core that does not stop. `counters` and `times` add up until they are cleared or replaced.
+    a core that does not stop. `counters` add up until they are cleared or replaced.
+
+    The core may be left running for one batch. Whoever needs it next ends that batch first, and
+    its answer waits in the host's own memory.
     """
 
     def __init__(
@@ -70,11 +94,19 @@ class Driver:
             circuit["products_per_dsp"] = 1  # the core does not report it, and has no other choice
         self.capabilities = capabilities.reported(identity["capabilities"])
         self.config = replace(config, **circuit, gating=int(Capability.GATING in self.capabilities))
-        self.counters, self.times = Counters(), Times()
+        self.counters = Counters()
         self._spare_cycles, self._reset = spare_cycles, reset
         self._deadline = spare_cycles
         self._image: Image | None = None
         self._on_core = range(0)  # the positions from the first run to the last
+        self._longest = 0  # the position of the run that gives the host most time
+        self._flight = _Flight()
+
+    def beside(self) -> Driver:
+        """A driver for another program on the same core."""
+        other = copy.copy(self)
+        other._image, other.counters = None, Counters()
+        return other
 
     @property
     def has_counters(self) -> bool:
@@ -101,17 +133,22 @@ class Driver:
     def install(self, program: Program) -> None:
         self.unload()
         self._image = Image(self.device, program)
-        runs = [n for n, stage in enumerate(program.stages) if isinstance(stage, Run)]
-        self._on_core = range(runs[0], runs[-1] + 1) if runs else range(0)
+        runs = {n: stage for n, stage in enumerate(program.stages) if isinstance(stage, Run)}
+        self._on_core = range(min(runs), max(runs) + 1) if runs else range(0)
+        self._longest = max(runs, key=lambda n: runs[n].estimated_cycles, default=0)
         self._deadline = program.estimated_cycles * _DEADLINE_FACTOR + self._spare_cycles
 
     def unload(self) -> None:
         image, self._image, self.counters = self._image, None, Counters()
-        if image:
-            try:
+        if self._flight.image is image:
+            self._flight.clear()
+        try:
+            self._settle()  # since no memory is freed while the core runs
+            if image:
                 with suppress(CoreGone):
                     self._halt()
-            finally:
+        finally:
+            if image:
                 image.free()
 
     def infer(self, feeds: Mapping[str, np.ndarray], progress: Callback = None) -> Values:
@@ -129,98 +166,121 @@ class Driver:
         deliver: Callable[[Values], None],
         progress: Callback = None,
     ) -> None:
-        """`infer` for each batch. While the core works on one, the host ends the one before,
-        and takes and prepares the one after."""
-        prepared = map(self._prepare, batches)
-        waiting = deque(islice(prepared, 1))
-        done: deque[_Batch] = deque()
+        """`infer` for each batch, with the host's work beside the core's."""
+        made = (Batch(dict(feeds), self.counters, Times(), progress) for feeds in batches)
+        for batch in pipeline.overlapped(self, made):
+            deliver(batch.values)
 
-        def deliver_done() -> None:
-            while done:
-                batch = done.popleft()
-                self._on_host(self.program.stages[self._on_core.stop :], batch)
-                deliver(batch.values)
+    def prepare(self, batch: Batch) -> None:
+        """The host's work before the first run, which needs neither the core nor its memory."""
+        stages = self.program.stages
+        _on_host(self.program.graph, stages[: self._on_core.start], batch.values)
+        if self._flight.batch and self._on_core:
+            run = stages[self._on_core.start]
+            assert isinstance(run, Run)
+            batch.staged = self.image.staged(run, batch.values)
 
-        def other_batches() -> None:
-            deliver_done()
-            if not waiting:
-                waiting.extend(map(self._stage, islice(prepared, 1)))
+    def begin(self, batch: Batch) -> None:
+        """Work on a prepared batch until its longest run has started."""
+        self._settle()
+        self._flight.image, self._flight.rest = self.image, self._work(self.image, batch)
+        self._advance(batch)
+
+    def finish(self, batch: Batch) -> None:
+        """The rest of its runs. An error that the batch met, at any time, is raised here."""
+        while not batch.done:
+            if batch.error:
+                raise batch.error
+            if self._flight.batch is batch:
+                self._settle()
+            else:  # Ctrl-C stopped it, in a call that needed the core
+                self.begin(batch)
+
+    def conclude(self, batch: Batch) -> None:
+        """The host's work after the last run."""
+        _on_host(self.program.graph, self.program.stages[self._on_core.stop :], batch.values)
+
+    def abandon(self, batch: Batch) -> None:
+        if self._flight.batch is batch:
+            self._flight.clear()
+            with suppress(CoreGone):
+                self._halt()
+
+    def _settle(self) -> None:
+        if batch := self._flight.batch:
+            self._advance(batch)
+
+    def _advance(self, batch: Batch) -> None:
+        self._flight.batch = None
+        try:
+            next(self._flight.rest)
+            self._flight.batch = batch
+        except StopIteration:
+            pass
+        except Exception as error:  # it is for the batch's owner, who may not be the caller
+            batch.error = error
+
+    def _work(self, image: Image, batch: Batch) -> Iterator[None]:
+        """The stages from the first run to the last, with one pause while the core runs."""
+        program, fetches, logs = image.program, deque(image.program.fetches), []
+
+        def fetch() -> None:
+            started = time.perf_counter()
+            image.fetch(fetches.popleft())
+            batch.times.copying_pages += time.perf_counter() - started
+
+        def fetch_ahead() -> None:
+            while fetches and fetches[0].after < position and not control.is_idle(self.device):
+                fetch()
 
         self._halt()
-        while waiting:
-            batch = waiting.popleft()
-            self._work(batch, other_batches, progress)
-            other_batches()  # for a program that never starts the core
-            done.append(batch)
-        deliver_done()
-
-    def _prepare(self, feeds: Mapping[str, np.ndarray]) -> _Batch:
-        batch = _Batch(dict(feeds), len(next(iter(feeds.values()))))
-        self._on_host(self.program.stages[: self._on_core.start], batch)
-        return batch
-
-    def _stage(self, batch: _Batch) -> _Batch:
-        if self._on_core and isinstance(run := self.program.stages[self._on_core.start], Run):
-            batch.staged = self.image.staged(run, batch.values)
-        return batch
-
-    def _on_host(self, stages: Sequence[Run | OnHost], batch: _Batch) -> None:
-        for stage in stages:
-            assert isinstance(stage, OnHost)
-            layer, graph = stage.layer, self.program.graph
-            batch.values[layer.output] = reference.run_layer(graph, layer, batch.values)
-
-    def _work(self, batch: _Batch, chores: Callable[[], None], progress: Callback) -> None:
-        """The stages from the first run to the last."""
-        image, fetches = self.image, deque(self.program.fetches)
-
-        def meanwhile() -> None:
-            chores()
-            while fetches and fetches[0].after < position and not control.is_idle(self.device):
-                self._fetch(fetches.popleft())
-
         for position in self._on_core:
-            run = self.program.stages[position]
+            run = program.stages[position]
             if not isinstance(run, Run):
-                self._on_host([run], batch)
+                _on_host(program.graph, [run], batch.values)
                 continue
-            image.write(run, batch.values, batch.staged)
-            batch.staged = ()
+            staged, batch.staged = batch.staged, ()
+            image.write(run, batch.values, staged)
             while fetches and fetches[0].before <= position:
-                self._fetch(fetches.popleft())
+                fetch()
             if len(run.code):
-                self._start(run, image.code[position], meanwhile, progress)
+                if self.has_counters:
+                    image.clear_log(run)
+                with self._explained(image, run):
+                    control.start(self.device, image.code[position], self._deadline)
+                if position == self._longest:
+                    yield
+                with self._explained(image, run):
+                    self._wait(batch, fetch_ahead)
+                if self.has_counters:
+                    logs.append((run, image.log(run), self.device.read(Register.CYCLES)))
             batch.values.update(image.read(run, batch.samples))
+        for log in logs:
+            batch.counters.add(*log)
+        batch.done = True
 
-    def _fetch(self, fetch: Fetch) -> None:
-        started = time.perf_counter()
-        self.image.fetch(fetch)
-        self.times.copying_pages += time.perf_counter() - started
-
-    def _start(
-        self, run: Run, code: control.Code, meanwhile: Callable[[], None], progress: Callback
-    ) -> None:
-        waiting_since = 0.0
+    def _wait(self, batch: Batch, meanwhile: Callable[[], None]) -> None:
+        since = 0.0
 
         def before_waiting() -> None:
-            nonlocal waiting_since
+            nonlocal since
             meanwhile()
-            waiting_since = time.perf_counter()
+            since = time.perf_counter()
 
-        if self.has_counters:
-            self.image.clear_log(run)
+        control.wait(self.device, self._deadline, batch.progress, before_waiting)
+        batch.times.waiting += time.perf_counter() - since
+
+    @contextmanager
+    def _explained(self, image: Image, run: Run) -> Iterator[None]:
         try:
-            control.execute(self.device, code, self._deadline, progress, before_waiting)
+            yield
         except control.Stuck as error:
             self._give_up(error)
         except CheckError as error:
-            raise CheckError(f"{error}{self._how_far(run)}") from None
-        self.times.waiting += time.perf_counter() - waiting_since
-        if self.has_counters:
-            self.counters.add(run, self.image.log(run), self.device.read(Register.CYCLES))
+            raise CheckError(f"{error}{self._how_far(image, run)}") from None
 
-    def _how_far(self, run: Run) -> str:
-        layer = unfinished_layer(run, self.image.log(run)) if self.has_counters else None
+    def _how_far(self, image: Image, run: Run) -> str:
+        layer = unfinished_layer(run, image.log(run)) if self.has_counters else None
         if layer is None:
             return ""
         return f" It was in the layer {layer!r}, {self.device.read(Register.CYCLES):,} cycles in."
@@ -238,3 +298,9 @@ class Driver:
             raise error
         self._reset()
         raise CheckError(f"{error} The bitstream was loaded again, for the next run.") from None
+
+
+def _on_host(graph: Graph, stages: Sequence[Run | OnHost], values: Values) -> None:
+    for stage in stages:
+        assert isinstance(stage, OnHost)
+        values[stage.layer.output] = reference.run_layer(graph, stage.layer, values)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,7 +48,8 @@ def read(network: Network, x: Any, most: int | None = None) -> Given:
         return x
     if isinstance(x, Iterator):
         raise CnnaError(
-            f"a {type(x).__name__} cannot be an input. Give a path, a picture, an array or a list."
+            f"a {type(x).__name__} cannot be an input. Give a path, a picture, an array or a list, "
+            "or use `stream`."
         )
     if isinstance(x, deque):  # a camera's last frames
         x = list(x)
@@ -65,6 +67,23 @@ def read(network: Network, x: Any, most: int | None = None) -> Given:
     if data is None or data.preprocessing is None:
         return Given(by_name)
     return Given(by_name, from_pictures=True, notes=() if network.preprocessing else (_GUESSED,))
+
+
+def frames(network: Network, source: Any) -> Iterator[Any]:
+    """The items of a stream's source. One picture is none, though Python would iterate over it."""
+    one_picture = (
+        network.preprocessing is not None
+        and _is_uint8(source)
+        and (len(source.shape) == 2 or (len(source.shape) == 3 and source.shape[2] <= 4))
+    )
+    if not (one_picture or isinstance(source, str | bytes | Mapping)):
+        with suppress(TypeError):
+            return iter(source)
+    what = "one picture" if one_picture else f"a {type(source).__name__}"
+    raise CnnaError(
+        f"a stream cannot take its frames from {what}. Give a list, a generator or another "
+        "iterable of what `predict` takes."
+    )
 
 
 def files(network: Network, x: Any) -> list[Any]:

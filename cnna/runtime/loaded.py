@@ -1,51 +1,213 @@
-"""A network that an `Accelerator` has loaded, and the way of one input through it."""
+"""A network that an `Accelerator` has loaded, and the way of an input through it."""
 
 from __future__ import annotations
 
+import inspect
+import os
+import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cnna.atomic import Place
-from cnna.errors import RunWarning
+from cnna.compiler import Program
+from cnna.errors import CnnaError, RunWarning
 from cnna.graph import blocks
+from cnna.guard import check_output
 from cnna.hardware.config import Config
 from cnna.integers import ceil_div
 from cnna.network import Network
+from cnna.power import benchmark, meters
 from cnna.progress import Progress
+from cnna.report.benchmark import Benchmark
 from cnna.report.run import Paging, Report
-from cnna.runtime import inputs
+from cnna.runtime import inputs, pipeline
 from cnna.runtime.clipping import Gauge
 from cnna.runtime.counters import Counters
-from cnna.runtime.driver import Driver, Times
-
-# A report takes Python for each layer, so it is made only when it is asked for.
-LazyReport = Callable[[], Report]
-_USERS_FRAME = 4  # from `_warn_once`, through `examine` and a method of the Accelerator
+from cnna.runtime.driver import Batch, Callback, Driver, Times
+from cnna.runtime.turns import Turns
 
 
-@dataclass
-class Loaded:
-    """`driver` holds its program; the reference has none. `file` is where it was read from."""
+@dataclass(frozen=True)
+class Placement:
+    """Where a network runs. `driver` holds its program; the reference has none."""
 
-    network: Network
     backend: str
     config: Config
     batch: int
     driver: Driver | None
     paging: Paging | None
-    file: Place | None
-    _warned: set[str] = field(default_factory=set, init=False)  # the topics so far
 
-    def __post_init__(self) -> None:
-        self._gauge = Gauge(self.network)
 
-    def examine(self, given: inputs.Given) -> float:
+@dataclass
+class _Call:
+    """One input, and what it has cost. `saturated` is the share of it that is clipped."""
+
+    network: Network
+    placement: Placement
+    program: Program | None
+    samples: int
+    saturated: float
+    started: float
+    elapsed: float = 0.0
+    counters: Counters = field(default_factory=Counters)
+    times: Times = field(default_factory=Times)
+
+    @property
+    def batches(self) -> int:
+        return ceil_div(self.samples, self.placement.batch)
+
+    @cached_property
+    def report(self) -> Report:
+        """It takes Python for each layer, so it is made only when it is asked for."""
+        place, program, batches = self.placement, self.program, self.batches
+        if program is None or place.driver is None:
+            made = Report.untimed(place.backend, self.network.graph, place.config)
+        elif place.driver.has_counters:
+            made = Report.measured(place.backend, program, self.counters, batches, self.samples)
+        else:
+            made = Report.without_counters(place.backend, program)
+        made = replace(made, paging=place.paging, input_saturated=self.saturated)
+        if place.backend != "board":
+            return made
+        paging = place.paging and replace(place.paging, copy_s=self.times.copying_pages / batches)
+        return replace(made, paging=paging, elapsed_s=self.elapsed / self.samples)
+
+
+class Loaded:
+    """One network on an `Accelerator`, as `add` gives it. Its methods are the Accelerator's.
+
+    `file` is where it was read from, and `meter` finds the source of a benchmark's watts.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        file: Place | None,
+        placement: Placement,
+        turns: Turns,
+        meter: Callable[[meters.UsersMeter | None], meters.Meter | str],
+    ) -> None:
+        self.network, self.placement, self.closed = network, placement, False
+        self._file, self._turns, self._meter = file, turns, meter
+        self._program = placement.driver.program if placement.driver else None
+        self._gauge = Gauge(network)
+        self._warned: set[str] = set()  # the topics so far
+        # The last call that was answered: of any thread, and of each.
+        self._last: _Call | None = None
+        self._thread = threading.local()
+
+    def __enter__(self) -> Loaded:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        where = "closed" if self.closed else f"loaded on {self.placement.backend}"
+        return f"<{repr(self.network)[1:-1]}, {where}>"
+
+    def close(self) -> None:
+        """Free this network's memory. The Accelerator and its other networks stay."""
+        with self._turns.take():
+            was_closed, self.closed = self.closed, True
+            if self.placement.driver and not was_closed:
+                self.placement.driver.unload()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._turns.take():
+            if self.closed:
+                raise CnnaError(
+                    "this network is no longer loaded: it or its Accelerator was closed, or `load` "
+                    "has replaced it. Load it again; `add` keeps a network beside another."
+                )
+            yield
+
+    def predict(self, x: Any) -> Any:
+        """As `Accelerator.predict`."""
+        with self._turn():
+            given = inputs.read(self.network, x)
+            driver, program = self.placement.driver, self._program
+            if driver is None or program is None:
+                (y,) = self._answers(iter([given]))
+                return y
+            cycles = ceil_div(inputs.count(given.arrays), program.batch) * program.estimated_cycles
+            now = driver.device.now
+            with Progress(self.placement.backend, cycles, "cycles") as progress:
+                first = now()
+                (y,) = self._answers(iter([given]), lambda: progress.update(now() - first))
+            return y
+
+    def stream(self, frames: Iterable[Any]) -> Iterator[Any]:
+        """As `Accelerator.stream`."""
+        with self._turn():
+            source = inputs.frames(self.network, frames)
+        return self._answers(self._read(frame) for frame in source)
+
+    def _read(self, frame: Any) -> inputs.Given:
+        given = inputs.read(self.network, frame)
+        if inputs.count(given.arrays) <= self.placement.batch:
+            return given
+        # Its later batches are encoded after the caller has had the chance to write into it.
+        return replace(given, arrays={name: x.copy() for name, x in given.arrays.items()})
+
+    @property
+    def report(self) -> Report:
+        """As `Accelerator.report`."""
+        call = getattr(self._thread, "last", None) or self._last
+        if call is None:
+            raise CnnaError("there is no report yet. Call predict(x) first.")
+        return call.report
+
+    def _answers(
+        self, source: Iterator[inputs.Given], progress: Callback = None
+    ) -> Generator[Any, None, None]:
+        network, driver = self.network, self.placement.driver
+        if driver is None:
+            for given in source:
+                with self._turn():
+                    call, y = self._call(given), network.predict(given.arrays)
+                self._answered(call)
+                yield y
+            return
+        calls: deque[_Call] = deque()
+
+        def batches() -> Iterator[Batch]:
+            for given in source:
+                calls.append(call := self._call(given))
+                for part in blocks(call.samples, self.placement.batch):
+                    feeds = network.encode({name: x[part] for name, x in given.arrays.items()})
+                    yield Batch(feeds, call.counters, call.times, progress)
+
+        parts = []
+        answered = pipeline.overlapped(driver, batches(), self._turn, self._turns.if_free)
+        with closing(answered):
+            for batch in answered:
+                parts.append(network.decode(batch.values))
+                if len(parts) == calls[0].batches:
+                    y, parts = _joined(parts), []
+                    self._answered(calls.popleft())
+                    yield y
+
+    def _call(self, given: inputs.Given) -> _Call:
+        samples, saturated = inputs.count(given.arrays), self._examine(given)
+        return _Call(
+            self.network, self.placement, self._program, samples, saturated, time.perf_counter()
+        )
+
+    def _answered(self, call: _Call) -> None:
+        call.elapsed = time.perf_counter() - call.started
+        self._last = self._thread.last = call
+
+    def _examine(self, given: inputs.Given) -> float:
         """Warn of an input that will get a poor answer. Returns the share of it that is clipped."""
         for note in given.notes:
             self._warn_once(note, note)
@@ -57,44 +219,52 @@ class Loaded:
     def _warn_once(self, topic: str, message: str) -> None:
         if topic not in self._warned:
             self._warned.add(topic)
-            warnings.warn(message, RunWarning, stacklevel=_USERS_FRAME)
+            warn(message)
 
-    def predict(self, x: inputs.Samples, saturated: float) -> tuple[Any, LazyReport]:
-        """`saturated` is what `examine` found."""
-        if self.driver:
-            y, report = self._on_the_core(self.driver, x)
-        else:
-            y = self.network.predict(x)
-            report = partial(Report.untimed, self.backend, self.network.graph, self.config)
-        return y, cache(lambda: replace(report(), input_saturated=saturated))
+    def benchmark(
+        self,
+        x: Any = None,
+        *,
+        seconds: float = benchmark.SECONDS,
+        log: Place | None = None,
+        plot: Place | None = None,
+        meter: meters.UsersMeter | None = None,
+    ) -> Benchmark:
+        """As `Accelerator.benchmark`."""
+        with self._turn():
+            network, backend, batch = self.network, self.placement.backend, self.placement.batch
+            batches = inputs.benchmark_batches(network, x, batch)
+            self._check_outputs(x, {"the log": log, "the plot": benchmark.plot_path(log, plot)})
+            for given in batches:  # so that any warning comes before the timing
+                self._examine(inputs.read(network, given))
 
-    def _on_the_core(self, driver: Driver, x: inputs.Samples) -> tuple[Any, LazyReport]:
-        network, program, samples = self.network, driver.program, inputs.count(x)
-        batches = ceil_div(samples, program.batch)
-        answers: list[Any] = []
-        counters, times = driver.counters, driver.times = Counters(), Times()
-        started, first_cycle = time.perf_counter(), driver.device.now()
-        with Progress(self.backend, batches * program.estimated_cycles, "cycles") as progress:
-            driver.stream(
-                (
-                    network.encode({name: array[part] for name, array in x.items()})
-                    for part in blocks(samples, program.batch)
-                ),
-                lambda values: answers.append(network.decode(values)),
-                lambda: progress.update(driver.device.now() - first_cycle),
-            )
-        elapsed = time.perf_counter() - started
+            def run(number: int) -> float:
+                self.predict(batches[number % len(batches)])
+                return float(self._thread.last.times.waiting)
 
-        def report() -> Report:
-            if driver.has_counters:
-                made = Report.measured(self.backend, program, counters, batches, samples)
-            else:
-                made = Report.without_counters(self.backend, program)
-            if self.backend != "board":
-                return replace(made, paging=self.paging)
-            paging = self.paging and replace(self.paging, copy_s=times.copying_pages / batches)
-            return replace(made, paging=paging, elapsed_s=elapsed / samples)
+            simulated, macs = backend not in ("ref", "board"), network.graph.total_macs
+            job = benchmark.Job(backend, simulated, batch, macs, run, lambda: self.report)
+            return benchmark.measure(job, seconds, self._meter(meter), log, plot)
 
-        if isinstance(answers[0], list):
-            return [np.concatenate(parts) for parts in zip(*answers, strict=True)], report
-        return np.concatenate(answers), report
+    def _check_outputs(self, x: Any, outputs: Mapping[str, Place | None]) -> None:
+        at_risk = {what: path for what, path in outputs.items() if path and os.path.isfile(path)}
+        if at_risk:
+            read = [self._file, *inputs.files(self.network, x)]
+            for what, path in at_risk.items():
+                check_output(path, read, what)
+
+
+def _joined(parts: list[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], list):
+        return [np.concatenate(output) for output in zip(*parts, strict=True)]
+    return np.concatenate(parts)
+
+
+def warn(message: str) -> None:
+    """A RunWarning that names the caller's line, however deep in the runtime it arises."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("cnna.runtime."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, RunWarning, stacklevel=level)

@@ -25,15 +25,18 @@ class Limit(NamedTuple):
     chosen: bool
 
 
-def load_within(driver: Driver, graph: Graph, batch: int, pool: Limit) -> Paging | None:
-    """Keeps as many weights in the pool as the device will give room for.
+def load_within(
+    driver: Driver, graph: Graph, batch: int, pool: Limit, held: int = 0
+) -> Paging | None:
+    """Keeps as many weights in the pool as the device will give room for, beside the bytes that
+    are `held` by other networks.
 
     The size of its free part is no guide: Linux lends the pool out, and takes it back on demand.
     """
     driver.unload()
     compilation = driver.compilation(graph, batch=batch)
     whole = compilation.program
-    budget = int(pool.size * _USABLE)
+    budget = max(int(pool.size * _USABLE) - held, 0)
     if whole.footprint <= budget and _installs(driver, whole):
         return None
     pagers: dict[int, paging.Pager] = {}
@@ -43,7 +46,7 @@ def load_within(driver: Driver, graph: Graph, batch: int, pool: Limit) -> Paging
             pagers = {size: paging.Pager(compilation, size)}
         program = pagers[size].program(budget)
         if program.footprint > budget:
-            raise _too_large(program, whole, pool)
+            raise _too_large(program, whole, pool, held)
         if _installs(driver, program):
             break
         budget = int(program.footprint * _RETREAT)
@@ -55,7 +58,7 @@ def load_within(driver: Driver, graph: Graph, batch: int, pool: Limit) -> Paging
         needed_bytes=whole.footprint,
         copied_bytes=sum(program.pages[fetch.page].size for fetch in program.fetches),
         starts=sum(len(run.code) > 0 for run in program.runs),
-        mend=_mend(whole.footprint, pool),
+        mend=_mend(whole.footprint + held, pool),
     )
 
 
@@ -67,14 +70,19 @@ def _installs(driver: Driver, program: Program) -> bool:
     return True
 
 
-def _too_large(least: Program, whole: Program, pool: Limit) -> CnnaError:
+def _too_large(least: Program, whole: Program, pool: Limit, held: int) -> CnnaError:
     would_fit = least.footprint <= pool.size * _USABLE
+    others = (
+        f"The networks beside it hold {mebibytes(held)}: close one, or load the largest last, "
+        "since it is paged into what is left. "
+    )
     return PoolExhausted(
         f"the network needs {mebibytes(min(least.footprint, whole.footprint))} of contiguous "
         f"memory even with its weights paged, and the pool of {mebibytes(pool.size)} has no "
         f"{'such room free' if would_fit else 'room for that'}. "
+        + (others if held and would_fit else "")
         + ("Use a smaller batch, or a larger pool. " if least.batch > 1 else "")
-        + _mend(whole.footprint, pool)
+        + _mend(whole.footprint + held, pool)
     )
 
 

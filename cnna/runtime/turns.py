@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 
@@ -28,3 +28,13 @@ class Turns:
                 yield
             finally:
                 self._holder = None
+
+    def if_free(self, action: Callable[[], None]) -> None:
+        """For a finalizer, which must not wait: nothing is done in another thread's turn."""
+        if self._holder == threading.get_ident():
+            action()
+        elif self._turn.acquire(blocking=False):
+            try:
+                action()
+            finally:
+                self._turn.release()

@@ -14,7 +14,7 @@ from tests.dse.sweeps import FEW, small_network
 LISTED = set(Path(__file__).with_name("public.txt").read_text().splitlines())
 DEMO = cnna.demo_folder()
 METHODS = {
-    "Accelerator": ("load", "predict", "benchmark", "close"),
+    "Accelerator": ("load", "add", "predict", "stream", "benchmark", "close"),
     "Network": ("predict", "save"),
 }
 ATTRIBUTES = {
