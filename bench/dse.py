@@ -28,6 +28,7 @@ NET = cnna.demo_folder() / "fashion_vgg.cnna"
 SMALL_SPACE = (
     *("--set=in_lanes=2,4,8", "--set=out_lanes=8,16,32", "--limit=dsp=80", "--set=axi_bits=64"),
     *("--set=activation_kib=4", "--set=accumulator_pixels=32,256", "--set=clock_mhz=110,125"),
+    "--set=fusion=0",
 )
 
 
