@@ -84,7 +84,7 @@ def shared() -> Iterator[float]:
 
 def seconds(graph: Graph, config: Config) -> float:
     """Of CPU, with no tiling remembered."""
-    tiling.choose.cache_clear()
+    tiling.forget()
     started = time.process_time()
     estimate_report(graph, config)
     return time.process_time() - started

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from operator import attrgetter
 from typing import NamedTuple
 
 from cnna.costs.units import BURST_CYCLES, Port, UnitCosts
@@ -60,6 +61,21 @@ class Drain(NamedTuple):
     words: int = 0
     takes_sums: bool = False
     frees: bool = False
+
+
+_BOX = ("planes", "rows", "columns", "row_stride", "plane_stride", "on_chip")
+# The fields that a command's demand and its bytes depend on. Many commands have the same.
+SHAPES = {
+    Load: attrgetter(*_BOX, "pad_words"),
+    Compute: attrgetter(
+        *("groups", "planes", "kernel_rows", "kernel_columns", "rows", "columns", "diagonal"),
+        *("weight_beats", "weight_bits", "hold", "free", "finish"),
+    ),
+    Store: attrgetter(
+        *(*_BOX, "pool_rows", "pool_columns", "add_residual", "residual_on_chip"),
+        *("upper", "keep", "load_table"),
+    ),
+}
 
 
 def load(command: Load, costs: UnitCosts) -> Fill:

@@ -34,9 +34,10 @@ class Flow:
         if self.pending < TINY or self.resumes > -inf:
             self.rate = 0.0
             return 0.0
-        # Bursts on their way have their places already.
-        on_way = min(use, self.peak, self._bandwidth) * self._latency
-        self._full = full = max(self.capacity - on_way, self._burst)
+        full = self.capacity
+        if use:  # bursts on their way have their places already
+            full = max(full - min(use, self.peak, self._bandwidth) * self._latency, self._burst)
+        self._full = full
         if self.level < full - TINY:
             self.rate = self.peak
         else:
@@ -70,8 +71,9 @@ class Flow:
 
 def share(bandwidth: float, flows: Sequence[Flow]) -> None:
     """Cuts the rates down to the bandwidth. Turns that one flow leaves go to the others."""
-    moving = sorted((flow for flow in flows if flow.rate), key=lambda flow: flow.rate / flow.beat)
-    turn_bytes = sum(flow.beat for flow in moving)
+    moving = [flow for flow in flows if flow.rate]
+    moving.sort(key=lambda flow: flow.rate / flow.beat)
+    turn_bytes = sum([flow.beat for flow in moving])
     for flow in moving:
         flow.rate = min(flow.rate, bandwidth * flow.beat / turn_bytes)
         bandwidth -= flow.rate

@@ -289,10 +289,10 @@ class Pipeline:
         copying = 1 - shares * draining  # the residual goes first at the scratchpad's port
 
         uses = ((maps, 0.0), (weights, eats), (operands, reads), (results, writes))
-        moving = [(flow, use) for flow, use in uses if use or flow.rate]
         cycles = wake - now
-        for flow, use in moving:
-            cycles = min(cycles, flow.steady_for(use))
+        for flow, use in uses:
+            if (use or flow.rate) and (steady := flow.steady_for(use)) < cycles:
+                cycles = steady
         if self._copying is not None and copying > TINY:
             cycles = min(cycles, self._copying / copying)
         if self._summing is not None and summing:
@@ -302,8 +302,9 @@ class Pipeline:
         assert cycles < inf, "the core waits for nothing that can happen"
 
         self.now += cycles
-        for flow, use in moving:
-            flow.advance(cycles, use)
+        for flow, use in uses:
+            if use or flow.rate:
+                flow.advance(cycles, use)
         if self._reading and maps.pending < TINY:
             self._reading, self._to_read.popleft().read = False, self.now
         if self._copying is not None:

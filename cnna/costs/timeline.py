@@ -7,8 +7,8 @@ loop has settled, its remaining turns are added without being looked at.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from cnna.costs import demands
 from cnna.costs.demands import Drain
@@ -23,6 +23,9 @@ from cnna.hardware.instructions import Command, Compute, Fence, Load, Mark, Stor
 UNITS = ("array", "dram", "weights", "activations", "drain", "instructions", "latency")
 
 _AS_BUSY = 0.97
+
+_Work = TypeVar("_Work", Load, Compute, Store)
+_Demand = TypeVar("_Demand")
 
 
 class Usage(NamedTuple):
@@ -41,6 +44,23 @@ class Usage(NamedTuple):
         """The busiest unit. Of several that are about as busy, the first is the one to mend."""
         most = max(self.busy.values())
         return next(unit for unit in UNITS if self.busy[unit] >= _AS_BUSY * most)
+
+
+class _Tally(NamedTuple):
+    """What some turns of a loop add up to."""
+
+    turns: int
+    cycles: float
+    dram_bytes: int
+    busy: dict[str, float]
+
+    def since(self, earlier: _Tally) -> _Tally:
+        return _Tally(
+            self.turns - earlier.turns,
+            self.cycles - earlier.cycles,
+            self.dram_bytes - earlier.dram_bytes,
+            {unit: self.busy[unit] - earlier.busy[unit] for unit in UNITS},
+        )
 
 
 class _Step(NamedTuple):
@@ -66,6 +86,8 @@ class Timeline:
         self._stored = [deque[Event](maxlen=isa.FURTHEST_WAIT) for _ in range(2)]
         self._fence = NOTHING
         self._skipped = 0.0
+        self._periods: dict[object, _Tally] = {}  # by the state that each comes back to
+        self._demands: dict[object, tuple[Any, int]] = {}
         self._steps: list[_Step] = []
         self._bytes = 0
         self._busy = dict.fromkeys(UNITS, 0.0)
@@ -73,12 +95,11 @@ class Timeline:
 
     def add(self, command: Command) -> None:
         costs, busy, pipeline = self._costs, self._busy, self._pipeline
-        if isinstance(command, Load | Compute):
+        if isinstance(command, (Load, Compute)):
             pipeline.catch_up()
         # The fetch is as far ahead as the queues let it be. A COMPUTE mostly comes with one more.
         lead = 2 * (QUEUE_DEPTH - pipeline.computes) * self._fetch
         self._fetched = max(self._fetched + self._fetch, pipeline.now - lead)
-        self._bytes += costs.dram_bytes(command)
         self._instructions += 1
         busy["instructions"] += self._fetch
         busy["dram"] += costs.dram_cycles(self._instruction)
@@ -90,23 +111,35 @@ class Timeline:
             case Store():
                 self._add_store(command)
             case Fence():
+                self._bytes += costs.dram_bytes(command)
                 self._fence = self._stored[False][0]
                 busy["latency"] = costs.turnaround_cycles
                 self._end_step(self._fence)
             case Mark():
+                self._bytes += costs.dram_bytes(command)
                 self._end_step(self._summed)
             case _:
                 raise TypeError(f"the timeline cannot time {command}")
 
+    def _demand(self, command: _Work, find: Callable[[_Work, UnitCosts], _Demand]) -> _Demand:
+        """It counts the command's bytes too."""
+        key = find, demands.SHAPES[type(command)](command)
+        if key not in self._demands:
+            self._demands[key] = find(command, self._costs), self._costs.dram_bytes(command)
+        demand: _Demand
+        demand, size = self._demands[key]
+        self._bytes += size
+        return demand
+
     def _add_load(self, command: Load) -> None:
-        load = demands.load(command, self._costs)
+        load = self._demand(command, demands.load)
         copying = load.words and load.words + COPY_CYCLES
         self._busy["activations"] += load.read.cycles + copying
         self._busy["dram"] += self._costs.dram_cycles(load.read.size)
         self._pipeline.load(load, self._fetched, self._awaited(command.after, command.on_chip))
 
     def _add_compute(self, command: Compute) -> None:
-        sums = demands.compute(command, self._costs)
+        sums = self._demand(command, demands.compute)
         self._busy["array"] += sums.blocks * sums.pixels
         filling = sums.filling * (1 if sums.holds else sums.blocks)
         self._busy["weights"] += max(filling, sums.weights.cycles)
@@ -118,7 +151,7 @@ class Timeline:
         if command.load_table:
             self._add_drain(demands.table(self._costs), self._fence)
         awaited = self._awaited(command.after, command.residual_on_chip)
-        complete = self._add_drain(demands.store(command, self._costs), awaited)
+        complete = self._add_drain(self._demand(command, demands.store), awaited)
         self._stored[command.on_chip].appendleft(complete)
 
     def _add_drain(self, drain: Drain, awaited: Event) -> Event:
@@ -144,23 +177,29 @@ class Timeline:
     def loop(self, stretches: Sequence[Sequence[Any]]) -> Iterator[Any]:
         """The items of a loop, less those that would repeat what earlier ones did."""
         for alike in stretches:
-            seen: dict[object, tuple[int, float, int, dict[str, float]]] = {}
-            turn = 0
-            while turn < len(alike):
-                state = self._state() if len(alike) > 2 else turn
-                if state in seen:
-                    earlier, now, moved, busy = seen[state]
-                    periods = (len(alike) - turn) // (turn - earlier)
-                    turn += periods * (turn - earlier)
-                    self._skipped += periods * (self._now - now)
-                    self._bytes += periods * (self._bytes - moved)
-                    for unit in UNITS:
-                        self._busy[unit] += periods * (self._busy[unit] - busy[unit])
-                    yield from alike[turn:]
-                    break
-                seen[state] = (turn, self._now, self._bytes, dict(self._busy))
-                yield alike[turn]
-                turn += 1
+            yield from self._until_settled(alike) if len(alike) > 1 else alike
+
+    def _until_settled(self, alike: Sequence[Any]) -> Iterator[Any]:
+        """A period is remembered, since an inner loop comes to the same one again and again."""
+        seen: dict[object, _Tally] = {}
+        for turns, item in enumerate(alike, 1):
+            moved = self._bytes
+            yield item
+            pipeline = self._pipeline
+            state = self._bytes - moved, round(self._fetched - pipeline.now), pipeline.state()
+            period = self._periods.get(state)
+            if period is None:
+                now = _Tally(turns, pipeline.now + self._skipped, self._bytes, dict(self._busy))
+                if (earlier := seen.setdefault(state, now)) is now:
+                    continue
+                period = self._periods[state] = now.since(earlier)
+            count = (len(alike) - turns) // period.turns
+            self._skipped += count * period.cycles
+            self._bytes += count * period.dram_bytes
+            for unit in UNITS:
+                self._busy[unit] += count * period.busy[unit]
+            yield from alike[turns + count * period.turns :]
+            return
 
     def finish(self) -> list[tuple[int, Usage]]:
         """The cycles and the usage of each step, which a FENCE or a MARK ends."""
@@ -174,10 +213,3 @@ class Timeline:
         ends = [0, *(round(step.end.time + step.skipped) for step in self._steps)]
         ends[-1] = round(done + self._skipped)
         return [(ends[n + 1] - ends[n], step.usage) for n, step in enumerate(self._steps)]
-
-    @property
-    def _now(self) -> float:
-        return self._pipeline.now + self._skipped
-
-    def _state(self) -> object:
-        return round(self._fetched - self._pipeline.now), self._pipeline.state()
