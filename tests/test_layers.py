@@ -17,6 +17,7 @@ LAYERS = [
     {"graph", "ops"},
     {"network"},
     {"data"},
+    {"vision"},
     {"hardware"},
     {"costs"},
     {"compiler"},
@@ -37,6 +38,7 @@ PLAIN = {"numpy", "PIL", "filelock", "tomli", "tomllib", "markupsafe", "cnna"}
 PLAIN |= SLOW_TO_IMPORT | sys.stdlib_module_names
 EXTRAS_ALLOWED = {
     "toolchain": {"rattler"},
+    "vision": {"pycocotools"},
     "report": {"matplotlib"},
     "runtime": {"pynq"},
     "verify": {"cocotb_tools"},

@@ -11,6 +11,7 @@ from typing import Any
 
 from cnna.cli import text
 from cnna.network import preprocessing
+from cnna.network.detector import FAMILIES
 from cnna.report.quality import Quality
 
 
@@ -30,6 +31,17 @@ class Exported:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument(
+        "--detector",
+        metavar="KIND",
+        help=f"how to decode boxes: {', '.join(FAMILIES)}; pictures are then letterboxed or "
+        "stretched, as that family was trained",
+    )
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    """What `cnna train` takes too."""
     add = parser.add_argument
     add(
         "model", metavar="MODEL", help="a .onnx, .tflite, .keras or .h5 file, or one like zoo:vgg16"
@@ -82,7 +94,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def model_options(args: argparse.Namespace) -> dict[str, Any]:
-    """What `add_arguments` collected, as keywords of `cnna.export` and `cnna.train.fit`."""
+    """What `add_model` collected, as keywords of `cnna.export` and `cnna.train.fit`."""
     keys = ("resize", "interpolation", "channels", "layout", "scale")
     steps = {"preset": args.preprocess, **{key: getattr(args, key) for key in keys}}
     for key, groups in (("mean", args.mean), ("std", args.std)):
@@ -109,7 +121,9 @@ def execute(args: argparse.Namespace) -> Exported:
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ExportWarning)  # printed below, from the provenance
-        net = export(args.model, **model_options(args), **core_options(args))
+        net = export(
+            args.model, **model_options(args), **core_options(args), detector=args.detector
+        )
     net.save(args.output)
     provenance = dict(net.provenance)
     quality = Quality.from_dict(provenance.pop("quality"))

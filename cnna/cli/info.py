@@ -38,6 +38,9 @@ def render(result: Contents) -> Iterator[str]:
             yield f"{kind}: {text.printable(port.name)}, {text.shape(port.shape)}"
     if net.preprocessing:
         yield f"Images: {net.preprocessing}"
+    if detector := net.detector:
+        classes = detector.classes(graph) - detector.first_class
+        yield f"Detector: {detector.kind}, with boxes in {detector.units}; classes: {classes:,}"
     if net.labels:
         yield f"Labels: {len(net.labels):,}, starting with {text.printable(net.labels[0])}"
     if net.provenance.get("timing_only"):

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import argparse
+import os
 import zipfile
 from collections.abc import Iterator
 
 import numpy as np
 
 from cnna.atomic import replacing
-from cnna.cli import options, text
+from cnna.cli import options, pictures, text
 from cnna.data import Dataset, read_data_for
 from cnna.data.scores import Scoring, gives_scores
 from cnna.errors import CnnaError
 from cnna.network import Network, load
-from cnna.progress import Progress
 from cnna.report.answers import Answers, Candidate, Prediction
 from cnna.runtime.series import Series
+from cnna.vision import SCORE, BoxDecoder, Detections, MaskDecoder, Thresholds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="Y.npy",
         help="save the answers as float32; several outputs go in a .npz, by name",
     )
+    parser.add_argument(
+        "--draw", metavar="DIR", help="write each picture there, with its boxes or its mask"
+    )
+    pictures.add_thresholds(parser, SCORE)
     options.add_backend(parser)
     options.add_hardware(parser)
 
@@ -46,13 +51,38 @@ def execute(args: argparse.Namespace) -> Answers:
             f"the network has {len(net.graph.outputs)} outputs, and {args.output} would hold "
             "one. Give -o a name that ends in .npz."
         )
+    thresholds = pictures.thresholds(args, net, Thresholds())
+    boxes = BoxDecoder(net) if net.detector else None
+    masks = MaskDecoder(net) if args.draw is not None and not boxes else None
+    paths = [] if args.draw is None else pictures.drawing_paths(args.draw, data)
     text.warn_of(net, data)
+    scoring = _scoring(net, data)
+    kept, detections, predictions = [], [], []
     with options.accelerator(args, net) as accelerator:
-        series = Series(accelerator, net, data)
-        outputs = _predict(series, data, args.batch)
+        series, names = Series(accelerator, net, data), data.sample_names
+        for index, outputs in enumerate(pictures.answers("run", series, data, args.batch)):
+            picture = data.picture(index) if boxes or masks else None
+            if boxes:
+                found = boxes.from_outputs(outputs, picture, thresholds)
+                detections.append((names[index], Detections(found, None)))  # pictures add up
+            if paths:
+                shown = masks.from_output(outputs[0], picture) if masks else found
+                pictures.save(shown.draw(), paths[index])
+            if args.output is not None:
+                kept.append(outputs)
+            if scoring:
+                best = map(Candidate._make, scoring.best(outputs[0], net.labels))
+                predictions.append(Prediction(names[index], tuple(best)))
     if args.output is not None:
-        _save(args.output, net, outputs)
-    return Answers(series.report, len(data), args.output, _predictions(net, data, outputs[0]))
+        _save(args.output, net, [np.stack(parts) for parts in zip(*kept, strict=True)])
+    return Answers(
+        series.report,
+        len(data),
+        args.output,
+        tuple(predictions),
+        detections if boxes else None,
+        tuple(map(str, paths)),
+    )
 
 
 def render(result: Answers) -> Iterator[str]:
@@ -63,33 +93,24 @@ def render(result: Answers) -> Iterator[str]:
             [">score", text.printable(prediction.input)],
             ([f"{best.score:.4f}", best.label] for best in prediction.top),
         )
+    for name, found in result.detections or ():
+        yield f"\n{text.printable(name)}: {text.counted(len(found), 'detection')}"
+        yield from found.table().lines() if found else ()
     samples = text.counted(result.samples, "sample")
+    if result.drawn:
+        folder = text.printable(os.path.dirname(result.drawn[0]) or ".")
+        yield f"\nWrote {text.counted(len(result.drawn), 'picture')} to {folder}."
     if result.output:
         yield f"\nWrote the answers for {samples} to {result.output}."
-    elif not result.predictions:
+    elif not (result.predictions or result.detections or result.drawn):
         yield f"\nRan {samples}. Add -o to save the answers."
 
 
-def _predict(series: Series, data: Dataset, batch: int) -> list[np.ndarray]:
-    """Each output for all samples."""
-    batches: list[list[np.ndarray]] = []
-    with Progress("run", len(data), "samples") as progress:
-        for x in data.batches(batch if batch > 1 else None):
-            y = series.predict(x)
-            batches.append(y if isinstance(y, list) else [y])
-            progress.update(series.samples)
-    return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
-
-
-def _predictions(net: Network, data: Dataset, output: np.ndarray) -> tuple[Prediction, ...]:
-    """The best classes of each image file, if the output is one score a class."""
-    if not (data.names and data.preprocessing and gives_scores(net.graph)):
-        return ()
-    scoring = Scoring.of(net.graph, "")
-    return tuple(
-        Prediction(name, tuple(map(Candidate._make, scoring.best(scores, net.labels))))
-        for name, scores in zip(data.names, output, strict=True)
-    )
+def _scoring(net: Network, data: Dataset) -> Scoring | None:
+    """Image files are given their best classes, if the output is one score a class."""
+    if data.names and data.preprocessing and gives_scores(net.graph) and not net.detector:
+        return Scoring.of(net.graph, "")
+    return None
 
 
 def _is_npz(path: str) -> bool:

@@ -45,7 +45,7 @@ class Trained:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    export.add_arguments(parser)
+    export.add_model(parser)
     add = parser.add_argument_group("training").add_argument
     add(
         "--data",

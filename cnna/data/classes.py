@@ -61,7 +61,7 @@ def _numbers_of_names(
     names: list[str], classes: int, labels: Sequence[str] | None, source: str
 ) -> tuple[list[int], str | None]:
     """`names` is sorted. Try them as labels, then as numbers, then in that order."""
-    matches = _label_matches(names, labels or ())
+    matches = label_matches(names, labels or ())
     if all(matches):
         for name, found in zip(names, matches, strict=True):
             if len(found) > 1:
@@ -95,7 +95,7 @@ def _numbers_of_names(
     )
 
 
-def _label_matches(names: list[str], labels: Sequence[str]) -> list[list[int]]:
+def label_matches(names: list[str], labels: Sequence[str]) -> list[list[int]]:
     """For each name, the labels that it equals, else resembles, else is a listed synonym of."""
     exact, loose, synonyms = (defaultdict[str, list[int]](list) for _ in range(3))
     for number, label in enumerate(labels):

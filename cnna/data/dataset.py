@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from cnna.data.arrays import Stored
 from cnna.data.classes import check_form, class_numbers
@@ -34,12 +35,17 @@ class Dataset:
     classes: Stored | None = None  # each sample's: a number, a one-hot row or a name
     preprocessing: Preprocessing | None = None  # what was applied, if the samples are images
     notes: list[str] = field(default_factory=list)  # what was assumed; show these to the user
+    picture: Callable[[int], Image.Image | None] = lambda index: None  # a sample's, whole
 
     def __len__(self) -> int:
         return self.count
 
     def __repr__(self) -> str:
         return f"<Dataset {self.source}: {self.count} samples>"
+
+    @property
+    def sample_names(self) -> Sequence[str]:
+        return self.names or [f"{self.source}[{index}]" for index in range(self.count)]
 
     @cached_property
     def y(self) -> np.ndarray | None:

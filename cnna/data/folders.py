@@ -43,6 +43,11 @@ def files_below(folder: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:
             yield from files_below(subfolder, (*parents, real))
 
 
+def check_split(split: str | None) -> None:
+    if split is not None and split not in SPLITS:
+        raise CnnaError(f"{split!r} is not a split. Use test or train.")
+
+
 def is_split(name: str) -> bool:
     return any(name.lower() in names for names in SPLITS.values())
 

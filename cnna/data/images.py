@@ -14,6 +14,7 @@ from PIL import Image, UnidentifiedImageError
 
 from cnna.errors import CnnaError
 from cnna.network import Preprocessing
+from cnna.network.preprocessing import LETTERBOX_GREY
 
 SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp")
 MAX_PIXELS = 1 << 27
@@ -36,8 +37,29 @@ _UPRIGHT = {
 
 def read_image(path: Path) -> Image.Image:
     """An upright image of 8-bit grey or RGB. Alpha is dropped, as Keras and torchvision drop it."""
-    with _decoding(path), Image.open(path, formats=_FORMATS) as image:
+    with opened(path) as image:
         return _plain(image)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    """The image as it is stored, of which only the header has been read."""
+    with _decoding(path), Image.open(path, formats=_FORMATS) as image:
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        yield image
+
+
+def turned_upright(image: Image.Image) -> Image.Image:
+    turn = _turn_upright(image)
+    return image if turn is None else image.transpose(getattr(Image, turn))
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    """The width and height of what `read_image` gives."""
+    with opened(path) as image:
+        sideways = _turn_upright(image) in [_UPRIGHT[tag] for tag in (5, 6, 7, 8)]
+        return (image.height, image.width) if sideways else image.size
 
 
 def upright(image: Image.Image, name: object) -> Image.Image:
@@ -85,12 +107,8 @@ def _plain(image: Image.Image) -> Image.Image:
 
 
 def fit_image(image: Image.Image, steps: Preprocessing, name: object) -> np.ndarray:
-    """Resized and cropped pixels, as (rows, columns, depth). Rounding follows torchvision."""
-    if isinstance(steps.resize, int):
-        shorter = min(image.size)
-        columns, rows = (steps.resize * side // shorter for side in image.size)
-    else:
-        rows, columns = steps.resize or steps.size
+    """Resized, and then cropped or padded pixels, as (rows, columns, depth)."""
+    left, top, columns, rows = steps.placement(*image.size)
     if rows * columns > MAX_PIXELS:
         raise CnnaError(
             f"{name} would be resized to {columns}x{rows}, past the limit of {MAX_PIXELS:,} "
@@ -99,9 +117,11 @@ def fit_image(image: Image.Image, steps: Preprocessing, name: object) -> np.ndar
     image = image.convert("L" if steps.depth == 1 else "RGB")
     image = image.resize((columns, rows), getattr(Image, steps.interpolation.upper()))
     height, width = steps.size
-    top, left = round((rows - height) / 2), round((columns - width) / 2)
-    pixels = np.asarray(image.crop((left, top, left + width, top + height)))
-    return pixels.reshape(height, width, steps.depth)
+    if image.size != (width, height):
+        whole = Image.new(image.mode, (width, height), (LETTERBOX_GREY,) * steps.depth)
+        whole.paste(image, (left, top))
+        image = whole
+    return np.asarray(image).reshape(height, width, steps.depth)
 
 
 def _turn_upright(image: Image.Image) -> str | None:

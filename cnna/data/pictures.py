@@ -1,6 +1,9 @@
-"""Pictures that a program holds in memory: Pillow images, and arrays of uint8."""
+"""Pictures as samples: files, Pillow images, and arrays of uint8."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -13,9 +16,26 @@ from cnna.network import Preprocessing
 _MOST_CHANNELS = 4  # grey, grey with alpha, RGB or RGBA
 
 
+def from_files(source: str, files: Sequence[Path], steps: Preprocessing) -> Dataset:
+    def picture(index: int) -> Image.Image:
+        return images.read_image(files[index])
+
+    def take(at: np.ndarray) -> np.ndarray:
+        pixels = [images.fit_image(picture(index), steps, files[index]) for index in at]
+        return steps.normalize(np.stack(pixels))
+
+    names = list(map(str, files))
+    return Dataset(source, len(files), take, names, preprocessing=steps, picture=picture)
+
+
 def from_image(source: str, image: Image.Image, steps: Preprocessing) -> Dataset:
-    pixels = images.fit_image(images.upright(image, source), steps, source)[None]
-    return Dataset(source, 1, lambda at: steps.normalize(pixels[at]), preprocessing=steps)
+    whole = images.upright(image, source)
+    pixels = images.fit_image(whole, steps, source)[None]
+
+    def take(at: np.ndarray) -> np.ndarray:
+        return steps.normalize(pixels[at])
+
+    return Dataset(source, 1, take, preprocessing=steps, picture=lambda index: whole)
 
 
 def from_pixels(source: str, x: np.ndarray, steps: Preprocessing) -> Dataset:
@@ -29,14 +49,15 @@ def from_pixels(source: str, x: np.ndarray, steps: Preprocessing) -> Dataset:
     stack = stack[..., : 3 if stack.shape[3] >= 3 else 1]  # alpha is dropped, as from a file
     ready = stack.shape[1:] == (*steps.size, steps.depth) and steps.resize is None
 
-    def fitted(pixels: np.ndarray) -> np.ndarray:
-        image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-        return images.fit_image(image, steps, source)
+    def picture(index: int) -> Image.Image:
+        return Image.fromarray(stack[index, ..., 0] if stack.shape[3] == 1 else stack[index])
 
     def take(at: np.ndarray) -> np.ndarray:
-        return steps.normalize(stack[at] if ready else np.stack([fitted(stack[i]) for i in at]))
+        if ready:
+            return steps.normalize(stack[at])
+        return steps.normalize(np.stack([images.fit_image(picture(i), steps, source) for i in at]))
 
-    return Dataset(source, len(stack), take, preprocessing=steps)
+    return Dataset(source, len(stack), take, preprocessing=steps, picture=picture)
 
 
 def _stacked(x: np.ndarray, steps: Preprocessing) -> np.ndarray | None:

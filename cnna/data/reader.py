@@ -15,6 +15,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from cnna import guard
 from cnna.data import arrays, folders, images, pictures
@@ -72,8 +73,7 @@ def _open(
     unpacking: _Unpacking,
     notes: list[str],
 ) -> Dataset:
-    if split is not None and split not in folders.SPLITS:
-        raise CnnaError(f"{split!r} is not a split. Use test or train.")
+    folders.check_split(split)
     listed = [sources] if isinstance(sources, str | os.PathLike) else sources
     if not listed or not all(map(os.fspath, listed)):
         raise CnnaError("no samples were named. Give a .npy, a .npz, images or a folder.")
@@ -115,7 +115,9 @@ class _Unpacking:
         """`make` gets the outline of `x` now, to refuse its shape, and its values at `finish`."""
         whole = cache(lambda: make(x.read()))
         self.pending.append(whole)
-        return replace(make(x.outline), take=lambda at: whole().take(at))
+        return replace(
+            make(x.outline), take=lambda at: whole().take(at), picture=lambda i: whole().picture(i)
+        )
 
     def finish(self) -> None:
         for unpack in self.pending:
@@ -231,14 +233,7 @@ class _Reader:
         return self.unpacking.defer(replace(x, read=read), partial(_values, source, self.shape))
 
     def _image_files(self, source: str, files: list[Path]) -> Dataset:
-        steps = self._image_steps()
-
-        def take(indices: np.ndarray) -> np.ndarray:
-            chosen = (files[index] for index in indices)
-            pixels = [images.fit_image(images.read_image(file), steps, file) for file in chosen]
-            return steps.normalize(np.stack(pixels))
-
-        return Dataset(source, len(files), take, list(map(str, files)), preprocessing=steps)
+        return pictures.from_files(source, files, self._image_steps())
 
     def _image_steps(self) -> Preprocessing:
         if self.preprocessing:
@@ -290,14 +285,14 @@ def _joined(parts: list[Dataset]) -> Dataset:
         local = indices - starts[owners]
         return np.concatenate([parts[o].take(local[i : i + 1]) for i, o in enumerate(owners)])
 
-    names = [
-        name
-        for part in parts
-        for name in part.names or (f"{part.source}[{index}]" for index in range(len(part)))
-    ]
+    def picture(index: int) -> Image.Image | None:
+        owner = np.searchsorted(starts, index, side="right") - 1
+        return parts[owner].picture(index - starts[owner])
+
+    names = [name for part in parts for name in part.sample_names]
     steps = next((part.preprocessing for part in parts if part.preprocessing), None)
     source = f"{parts[0].source} with {len(parts) - 1} more"
-    return Dataset(source, len(names), take, names, preprocessing=steps)
+    return Dataset(source, len(names), take, names, preprocessing=steps, picture=picture)
 
 
 def _several_inputs(paths: list[Path], shapes: dict[str, Shape], unpacking: _Unpacking) -> Dataset:

@@ -16,7 +16,7 @@ from cnna.errors import CnnaError
 from cnna.graph.limits import MAX_WEIGHT_BYTES
 from cnna.network.npy import npy_header
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MANIFEST = "manifest.json"
 _MANIFEST_HASH = "manifest.sha256"
 _MAX_MANIFEST_BYTES = 64 << 20
@@ -40,7 +40,7 @@ def write(path: Place, description: dict[str, Any], arrays: dict[str, np.ndarray
         hashes = {
             name: _write_member(archive, name, *_npy(array)) for name, array in arrays.items()
         }
-        manifest = {"format_version": FORMAT_VERSION, **description, "arrays": hashes}
+        manifest = {**description, "arrays": hashes}
         try:
             text = json.dumps(manifest, indent=1, default=_plain_value)
         except (TypeError, ValueError) as error:

@@ -10,6 +10,7 @@ import numpy as np
 from cnna.errors import CnnaError
 from cnna.graph import Format, Graph, Layer, Port, Quantization, Tensor
 from cnna.graph.stored import PLAIN, Form, with_tuples
+from cnna.network.detector import Detector
 from cnna.network.preprocessing import Preprocessing
 from cnna.ops import KINDS
 
@@ -24,6 +25,7 @@ def describe(
     preprocessing: Preprocessing | None,
     labels: tuple[str, ...] | None,
     provenance: Json,
+    detector: Detector | None = None,
 ) -> tuple[Json, Arrays]:
     arrays: Arrays = {}
 
@@ -46,13 +48,19 @@ def describe(
         own_format = {} if tensor.format == graph.format else {"format": str(tensor.format)}
         return {"shape": tensor.shape, "scale": scale, "zero_point": zero_point, **own_format}
 
+    # Only a file that needs version 3 has it, so that an older cnna still opens all others.
+    steps = None if preprocessing is None else asdict(preprocessing)
+    if steps and not steps["letterbox"]:
+        del steps["letterbox"]
     description = {
+        "format_version": 3 if detector or "letterbox" in (steps or ()) else 2,
         "format": str(graph.format),
         "inputs": [asdict(port) for port in graph.inputs],
         "outputs": [asdict(port) for port in graph.outputs],
         "tensors": {name: describe_tensor(tensor) for name, tensor in graph.tensors.items()},
         "layers": list(map(describe_layer, graph.layers)),
-        "preprocessing": None if preprocessing is None else asdict(preprocessing),
+        "preprocessing": steps,
+        **({"detector": asdict(detector)} if detector else {}),
         "labels": labels,
         "provenance": provenance,
     }
@@ -61,7 +69,7 @@ def describe(
 
 def rebuild(
     description: Json, arrays: Arrays
-) -> tuple[Graph, Preprocessing | None, tuple[str, ...] | None, Json]:
+) -> tuple[Graph, Preprocessing | None, tuple[str, ...] | None, Json, Detector | None]:
     """The inverse of `describe`."""
 
     def rebuild_layer(entry: Json) -> Layer:
@@ -94,4 +102,5 @@ def rebuild(
     )
     steps = description["preprocessing"]
     preprocessing = None if steps is None else Preprocessing(**steps)
-    return graph, preprocessing, description["labels"], dict(description["provenance"])
+    detector = Detector(**description["detector"]) if "detector" in description else None
+    return graph, preprocessing, description["labels"], dict(description["provenance"]), detector

@@ -13,6 +13,7 @@ from cnna.errors import CnnaError
 from cnna.graph import Graph, reference
 from cnna.graph.validate import validate
 from cnna.network import archive, jupyter, manifest
+from cnna.network.detector import FAMILIES, Detector
 from cnna.network.preprocessing import Preprocessing
 from cnna.network.samples import samples_by_port
 
@@ -23,13 +24,15 @@ _ENCODE_VALUES = 1 << 20  # quantizing takes a float64 copy, so it goes a piece 
 class Network:
     """A checked graph, with how images are prepared for it and what its classes are called.
 
-    `provenance` is a small JSON object that says where the network came from.
+    `provenance` is a small JSON object that says where the network came from. A `detector` says
+    how its outputs become boxes.
     """
 
     graph: Graph
     preprocessing: Preprocessing | None = None
     labels: tuple[str, ...] | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
+    detector: Detector | None = None
 
     def __post_init__(self) -> None:
         validate(self.graph)
@@ -39,9 +42,18 @@ class Network:
                 f"the preprocessing makes one image of shape {self.preprocessing.shape}, but the "
                 f"network takes {' and '.join(map(str, shapes))}. Export it without preprocessing."
             )
+        if self.detector is not None:
+            self._check_detector(self.detector)
         if self.labels is not None:
-            object.__setattr__(self, "labels", tuple(map(str, self.labels)))
-            check_labels(self.labels, self.graph)
+            names = checked_labels(tuple(map(str, self.labels)), self.graph, self.detector)
+            object.__setattr__(self, "labels", names)
+
+    def _check_detector(self, detector: Detector) -> None:
+        if detector.kind not in FAMILIES:
+            raise CnnaError(f"this version of cnna has no detector {detector.kind!r}. Update cnna.")
+        shapes = [port.shape for port in self.graph.outputs]
+        if not (self.preprocessing and detector.fits(shapes, self.preprocessing.size)):
+            raise CnnaError(f"the network is no {detector.kind} detector. Export it anew.")
 
     def predict(self, x: Any) -> Any:
         """The exact answers for `x`, as the accelerator gives them. See `encode` and `decode`."""
@@ -82,9 +94,8 @@ class Network:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.cnna` file. An earlier file stays whole if this fails."""
-        archive.write(
-            path, *manifest.describe(self.graph, self.preprocessing, self.labels, self.provenance)
-        )
+        parts = self.graph, self.preprocessing, self.labels, self.provenance, self.detector
+        archive.write(path, *manifest.describe(*parts))
 
     def __repr__(self) -> str:
         graph = self.graph
@@ -99,7 +110,11 @@ class Network:
         return jupyter.page(self.graph, repr(self)[1:-1])
 
 
-def check_labels(labels: Sequence[str], graph: Graph) -> None:
+def checked_labels(
+    labels: Sequence[str], graph: Graph, detector: Detector | None
+) -> tuple[str, ...]:
+    if detector:
+        return detector.class_names(labels, graph)
     output = graph.outputs[0]
     if classes := graph.classes.get(output.tensor):
         counts, fault = [classes], f"numbers {classes} classes. Give one label for each"
@@ -111,6 +126,7 @@ def check_labels(labels: Sequence[str], graph: Graph) -> None:
             f"there are {len(labels)} labels, but the network's output {fault}, "
             "in the model's order."
         )
+    return tuple(labels)
 
 
 def load(path: str | os.PathLike[str]) -> Network:

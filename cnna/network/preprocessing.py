@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from cnna.graph.pieces import regions
 INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "lanczos", "box")
 CHANNEL_ORDERS = ("rgb", "bgr", "grey")
 LAYOUTS = ("hwc", "chw", "hw")
+LETTERBOXES = ("centre", "corner")
+LETTERBOX_GREY = 114  # what the YOLO families pad with
 MAX_RESIZE = 1 << 14
 
 _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
@@ -32,12 +34,23 @@ _ALIASES = {"keras": "keras-caffe", "caffe": "keras-caffe", "tf": "keras-tf"}
 _TORCHVISION_CROP = 224 / 256
 
 
+class Placement(NamedTuple):
+    """Where a resized picture lies in the network's input. A cropped one starts outside it."""
+
+    left: int
+    top: int
+    columns: int
+    rows: int
+
+
 @dataclass(frozen=True)
 class Preprocessing:
     """Resize, crop the centre to `size`, then (pixel * scale - mean) / std on pixels of 0 to 255.
 
     `resize` is the length of the shorter side, or (rows, columns); None stretches straight to
     `size`. `mean` and `std` hold one value, or one per channel in the order of `channels`.
+    A `letterbox` keeps the whole picture and its shape instead, at the `centre` or in the top left
+    `corner` of a grey input.
     """
 
     size: tuple[int, int]
@@ -48,6 +61,7 @@ class Preprocessing:
     scale: float = 1 / 255
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
+    letterbox: str | None = None
 
     def __post_init__(self) -> None:
         _check_choice("layout", self.layout, LAYOUTS)
@@ -55,6 +69,10 @@ class Preprocessing:
         _check_choice("interpolation", self.interpolation, INTERPOLATIONS)
         if self.layout == "hw" and self.channels != "grey":
             raise CnnaError("the layout hw has no channel axis. Set the channel order to grey.")
+        if self.letterbox is not None:
+            _check_choice("letterbox", self.letterbox, LETTERBOXES)
+            if self.resize is not None:
+                raise CnnaError("a letterbox keeps the whole picture. Leave out the resize.")
         # Lists, from JSON or a caller, become tuples, so that equal settings compare equal.
         settled: dict[str, Any] = {
             "size": _sides("size", self.size, (2,)),
@@ -102,7 +120,7 @@ class Preprocessing:
                     f"{tuple(shape)} is grey. Use the preset unit, with your own mean and std."
                 )
             settings["channels"] = "grey"
-        if name == "torchvision":
+        if name == "torchvision" and "letterbox" not in given:
             sides = tuple(round(side / _TORCHVISION_CROP) for side in size)
             settings["resize"] = sides[0] if size[0] == size[1] else sides
         steps = cls(size=size, layout=layout, **{**settings, **given})
@@ -123,6 +141,21 @@ class Preprocessing:
         sizes = {"h": self.size[0], "w": self.size[1], "c": self.depth}
         return tuple(sizes[axis] for axis in self.layout)
 
+    def placement(self, width: int, height: int) -> Placement:
+        """For a picture of this size. Rounding follows torchvision, Ultralytics and YOLOX."""
+        down, across = self.size
+        if self.letterbox:
+            times, over = (down, height) if down * width < across * height else (across, width)
+            if self.letterbox == "corner":
+                return Placement(0, 0, *(max(side * times // over, 1) for side in (width, height)))
+            columns, rows = (max(round(side * times / over), 1) for side in (width, height))
+            return Placement((across - columns) // 2, (down - rows) // 2, columns, rows)
+        if isinstance(self.resize, int):
+            columns, rows = (self.resize * side // min(width, height) for side in (width, height))
+        else:
+            rows, columns = self.resize or self.size
+        return Placement(round((across - columns) / 2), round((down - rows) / 2), columns, rows)
+
     def normalize(self, pixels: np.ndarray) -> np.ndarray:
         """Cropped RGB or grey pixels, (samples, rows, columns, depth), to float32 samples."""
         ordered = pixels[..., ::-1] if self.channels == "bgr" else pixels
@@ -138,7 +171,9 @@ class Preprocessing:
             return ", ".join(f"{value:g}" for value in values)
 
         size = "{}x{}".format(*self.size)
-        if self.resize is None:
+        if self.letterbox:
+            geometry = f"letterbox to {size}, at the {self.letterbox}"
+        elif self.resize is None:
             geometry = f"resize to {size}"
         elif isinstance(self.resize, int):
             geometry = f"resize the shorter side to {self.resize}, crop to {size}"

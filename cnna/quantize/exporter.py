@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 from cnna import __version__
@@ -15,9 +15,10 @@ from cnna.graph import Format, Graph
 from cnna.importers.imported import Imported, SourceUnavailable
 from cnna.importers.sources import import_model
 from cnna.network import Network, Preprocessing
-from cnna.network.network import check_labels
+from cnna.network.detector import FAMILIES, Detector, detector_kind
+from cnna.network.network import checked_labels
 from cnna.ops import own_weights
-from cnna.quantize import adoption, losses, outliers, quality
+from cnna.quantize import adoption, emulation, losses, outliers, quality
 from cnna.quantize.calibrate import Calibration, calibrate
 from cnna.quantize.inputs import Samples, ample_samples, read_samples, size_hints
 from cnna.quantize.widths import check_widths, narrowed
@@ -46,6 +47,7 @@ def export(
     weight_bits: int | None = None,
     dense_bits: int | None = None,
     first_core: bool = False,
+    detector: str | None = None,
 ) -> Network:
     """Quantize a model: a path, a built-in name such as "zoo:vgg16", or a model in memory.
 
@@ -59,18 +61,21 @@ def export(
     open. `outputs` names the tensors, or the Keras layers, at which the model is to end.
     `weight_bits` narrows the weights of all layers, and `dense_bits` those of the dense ones.
     `first_core` keeps to what the first release's core runs: no zero points, and no wide results.
+    `detector` is yolov5, yolov8, yolox or ssd, and says how the outputs become boxes.
     The result's `provenance` reports each layer's signal-to-noise and saturation.
     """
     asked = None if format is None else Format.parse(format)
     check_widths(asked or adoption.FULL, weight_bits, dense_bits)
+    kind = None if detector is None else detector_kind(detector)
     names = label_names(labels)
     hints = size_hints(input_shape, calibration)
     imported = import_model(
         model, weights=weights, random_weights=random_weights, hints=hints, outputs=outputs
     )
+    steps = choose_preprocessing(preprocessing, imported, kind)
+    layout = Detector.for_shapes(kind, imported.graph, steps.size) if kind and steps else None
     if names is not None:
-        check_labels(names, imported.graph)
-    steps = choose_preprocessing(preprocessing, imported)
+        checked_labels(names, imported.graph, layout)
     is_quantized = bool(imported.graph.grids)
     ranges = adoption.input_ranges(imported.graph) if is_quantized else None
     ports = imported.graph.inputs
@@ -85,6 +90,10 @@ def export(
             "network is fit for timing only. Give typical inputs with --calib."
         )
     samples.refuse_all_zero()
+    if layout and steps:
+        layout = layout.settled(
+            emulation.predict(imported.graph, samples.some(2).arrays), steps.size
+        )
 
     timing_only = (calibration is None and not is_quantized) or random_weights
     graph = narrowed(imported.graph, weight_bits, dense_bits)
@@ -98,7 +107,7 @@ def export(
     del imported  # it may hold the source model too
     if not is_quantized:
         source, quantized = calibrated.graph, calibrated.quantized(fitted=not timing_only)
-    net = Network(quantized, samples.preprocessing, names, provenance)
+    net = Network(quantized, samples.preprocessing, names, provenance, layout)
     measured = samples.some(_affordable(net.graph))
     report = quality.measure(source, net.graph, measured.arrays)
     net.provenance["quality"] = asdict(report)
@@ -118,13 +127,17 @@ def _calibrated(graph: Graph, samples: Samples, fmt: Format, first_core: bool) -
 
 
 def choose_preprocessing(
-    given: str | Mapping[str, Any] | Preprocessing | None, imported: Imported
+    given: str | Mapping[str, Any] | Preprocessing | None,
+    imported: Imported,
+    detector: str | None = None,
 ) -> Preprocessing | None:
-    if given is None and imported.preprocessing is None:
+    """A `detector`'s family chooses between letterbox and stretch, unless a resize is given."""
+    if given is None and imported.preprocessing is None and detector is None:
         return None
     ports = imported.graph.inputs
     if len(ports) > 1:
-        raise CnnaError("preprocessing is for models with one image as input. Leave it out.")
+        what = "--detector" if detector else "preprocessing"
+        raise CnnaError(f"{what} is for models with one image as input. Leave it out.")
     if isinstance(given, Preprocessing):
         if given.shape != ports[0].shape:
             raise CnnaError(
@@ -139,7 +152,11 @@ def choose_preprocessing(
         raise CnnaError(
             f"{min(unknown)!r} is not a preprocessing setting. Use preset, {', '.join(known)}."
         )
-    return Preprocessing.for_input(ports[0].shape, preset, **options)
+    steps = Preprocessing.for_input(ports[0].shape, preset, **options)
+    if detector and options.get("resize") is None:
+        letterbox = options.get("letterbox", FAMILIES[detector].letterbox)
+        return replace(steps, resize=None, letterbox=steps.letterbox or letterbox)
+    return steps
 
 
 def checked_provenance(

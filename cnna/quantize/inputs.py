@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from cnna.data import arrays, read_data
+from cnna.data import Dataset, arrays, pictures, read_data
 from cnna.data.folders import MissingSplitError
 from cnna.data.reader import sample_keys
 from cnna.errors import CnnaError
@@ -100,6 +100,9 @@ def read_samples(
         found = samples_by_port(data.take(chosen), ports)
         steps = data.preprocessing or preprocessing
         return Samples(found, chosen, Path(data.source).name, steps, data.notes, data.names)
+    if preprocessing and (frames := _pictures(calibration, preprocessing)):
+        chosen = _spread(len(frames), most)
+        return Samples([frames.take(chosen)], chosen, "array", preprocessing)
     try:
         found = samples_by_port(calibration, ports)
     except CnnaError as error:
@@ -111,6 +114,15 @@ def read_samples(
         found = [preprocessing.normalize(pixels.reshape(len(pixels), *preprocessing.size, -1))]
     found = [np.asarray(array, np.float32) for array in found]
     return Samples(found, chosen, "array", preprocessing)
+
+
+def _pictures(calibration: Any, steps: Preprocessing) -> Dataset | None:
+    """A stack of a camera's frames, which are not of the model's own size."""
+    if not isinstance(calibration, np.ndarray) or calibration.dtype != np.uint8:
+        return None
+    if calibration.ndim != 4 or calibration.shape[1:] == steps.shape:
+        return None
+    return pictures.from_pixels("the calibration array", calibration, steps)
 
 
 def most_samples(ports: Sequence[Port]) -> int:

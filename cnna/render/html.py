@@ -17,9 +17,13 @@ def fill(package: str, template: str, **values: object) -> str:
     return _templates(package).get_template(template).render(values)
 
 
-def notebook(table: Table, notes: Iterable[str], plot: bytes | None = None) -> str:
-    """What a notebook shows of a value: a table, some sentences and perhaps a PNG picture."""
-    return fill("cnna.render", "notebook.html", table=table, notes=notes, plot=plot)
+def notebook(
+    table: Table, notes: Iterable[str], plot: bytes | None = None, picture: bytes | None = None
+) -> str:
+    """What a notebook shows of a value: a table, some sentences, and perhaps a `plot` as PNG or a
+    `picture` as JPEG."""
+    parts = {"table": table, "notes": notes, "plot": plot, "picture": picture}
+    return fill("cnna.render", "notebook.html", **parts)
 
 
 @cache

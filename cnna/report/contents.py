@@ -75,6 +75,7 @@ class Contents:
             "macs": graph.total_macs,
             "layers": list(map(asdict, self.layers)),
             "preprocessing": net.preprocessing and asdict(net.preprocessing),
+            "detector": net.detector and net.detector.kind,
             "labels": net.labels,
             "provenance": net.provenance,
         }

@@ -14,7 +14,7 @@ import onnx
 import pytest
 from onnx import helper
 
-from cnna.network import archive, load
+from cnna.network import archive
 from cnna.toolchain.sources import shipped
 
 EARLIER = b"the earlier output"
@@ -36,10 +36,7 @@ def files(tmp_path_factory):
         for name in good.namelist():
             data = good.read(name)
             altered.writestr(name, data[:-1] + bytes([data[-1] ^ 1]) if name == largest else data)
-    with pytest.MonkeyPatch.context() as patch:
-        net = load(folder / "good.cnna")
-        patch.setattr(archive, "FORMAT_VERSION", archive.FORMAT_VERSION + 1)
-        net.save(folder / "newer.cnna")
+    archive.write(folder / "newer.cnna", {"format_version": archive.FORMAT_VERSION + 1}, {})
 
     for name, op, shape in (("odd", "Det", [1, 4, 4]), ("huge", "Relu", [1, 64, 99999, 99999])):
         x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, shape)

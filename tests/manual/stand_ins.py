@@ -1,11 +1,14 @@
 """What the manual takes a reader to have: a trained model, and data for it. All are tiny."""
 
+import json
 import shutil
 
 import numpy as np
+import onnx
 from PIL import Image
 
 import cnna
+from tests import detectors
 from tests.keras_models import keras, layers
 
 CLASSES = ("cat", "dog", "hen")
@@ -32,6 +35,7 @@ def make(folder):
     np.save(folder / "calib.npy", x[:4])
     np.savez(folder / "test.npz", x=x[-6:], y=classes[-6:])
 
+    _detection(folder)
     model = _model()
     model(x)  # Keras exports only a model that has been called
     model.save(folder / "model.keras")
@@ -39,6 +43,24 @@ def make(folder):
     cnna.export(model, x, preprocessing="unit").save(folder / "net.cnna")
     data = {"x_train": x[:-6], "y_train": classes[:-6], "x_test": x[-6:]}
     return {"model": model, "float_model": model, **data}
+
+
+def _detection(folder):
+    """A detector and a segmenter, with one annotated picture for each."""
+    onnx.save(detectors.yolov8(), folder / "yolo.onnx")
+    onnx.save(detectors.segmenter(), folder / "unet.onnx")
+    for name in ("boxes/images", "boxes/labels", "regions/images", "regions/masks"):
+        (folder / name).mkdir(parents=True)
+    for name in ("boxes", "regions"):
+        shutil.copy(folder / "cat.jpg", folder / name / "images")
+    Image.new("L", (_SIDE, _SIDE)).save(folder / "regions/masks/cat.png")
+    (folder / "boxes/labels/cat.txt").write_text("0 0.5 0.5 1 1\n")
+    coco = {
+        "images": [{"id": 1, "file_name": "cat.jpg"}],
+        "categories": [{"id": 1, "name": "cat"}],
+        "annotations": [{"image_id": 1, "category_id": 1, "bbox": [0, 0, _SIDE, _SIDE]}],
+    }
+    (folder / "boxes/coco.json").write_text(json.dumps(coco))
 
 
 def _model():

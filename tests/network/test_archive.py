@@ -154,8 +154,8 @@ def test_a_file_zipped_again_unchanged_opens(path):
 
 
 def test_a_newer_version_says_so_whatever_else_changed(path):
-    rezip(path, {"manifest.json": '{"format_version": 3}'})
-    refused(path, "format version 3, newer than version 2")
+    rezip(path, {"manifest.json": '{"format_version": 4}'})
+    refused(path, "format version 4, newer than version 3")
 
 
 @pytest.mark.parametrize(

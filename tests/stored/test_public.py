@@ -6,10 +6,14 @@ from operator import attrgetter
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import cnna
 from cnna import cli as commands
+from tests.detectors import picture
 from tests.dse.sweeps import FEW, small_network
+from tests.vision.conftest import detector, segmenter
+from tests.vision.test_eval import write
 
 LISTED = set(Path(__file__).with_name("public.txt").read_text().splitlines())
 DEMO = cnna.demo_folder()
@@ -32,6 +36,9 @@ RUNS = [
     ("info", "demo.cnna"),
     ("run", "demo.cnna", DEMO / "images/bag"),
     ("eval", "demo.cnna", DEMO / "images"),
+    ("run", "detector.cnna", "set/images"),
+    ("eval", "detector.cnna", "set"),
+    ("eval", "segmenter.cnna", "set"),
     ("bench", "net.cnna", "--seconds", 0.01),
     ("estimate", "net.cnna"),
     ("compile", "demo.cnna", "--listing"),
@@ -109,5 +116,10 @@ def test_json_keys(cli, tmp_path, monkeypatch):
     """Of the commands that need no hardware tool. The others' tests read their keys."""
     monkeypatch.chdir(tmp_path)
     small_network(Path("net.cnna"))
+    detector("ssd").save("detector.cnna")
+    segmenter().save("segmenter.cnna")
+    write("set/images/a.png", picture(8, 8))
+    write("set/masks/a.png", Image.new("L", (8, 8)))
+    write("set/labels/a.txt", "0 .5 .5 1 1")
     found = [key for run in RUNS for key in keys(cli(*run, "--json").json, f"json {run[0]}")]
     assert_listed(found, "json ")
