@@ -110,13 +110,15 @@ def store(command: Store, costs: UnitCosts) -> Drain:
     reading = _port_cycles(
         records + size * reads_box, record_bursts + bursts * reads_box, port, costs
     )
+    # The writer takes a cycle more to start a burst, since it first counts the data.
+    writing = max(_port_cycles(size, bursts, port, costs), bursts * (BURST_CYCLES + 1))
     lead = port.beats(costs.record_bytes(1)) + 1
     sums = size * command.pool_rows * command.pool_columns
     return Drain(
         Stream(port.charge(records) + charge * reads_box, reading),
         lead,
         costs.drain_cycles(sums, records) + 1 - lead,
-        Stream() if command.on_chip else Stream(charge, _port_cycles(size, bursts, port, costs)),
+        Stream() if command.on_chip else Stream(charge, writing),
         words=_words(command) * (command.add_residual and command.residual_on_chip),
         takes_sums=True,
         frees=not (command.upper or command.keep),
