@@ -1,4 +1,4 @@
-"""Measure latency and GOPS and, on a board, watts and GOPS/W."""
+"""Measure latency, frames a second and GOPS and, on a board, watts and GOPS/W."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         type=float,
         default=benchmark.SECONDS,
-        help="how long to run (default: %(default)g); a simulator runs one batch",
+        help="how long to run (default: %(default)g); a simulator times one batch",
     )
     parser.add_argument("--log", metavar="FILE.csv", help="write each reading as it comes")
     parser.add_argument("--plot", metavar="FILE.png", help="the plot (default: beside the log)")

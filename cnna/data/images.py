@@ -114,7 +114,8 @@ def fit_image(image: Image.Image, steps: Preprocessing, name: object) -> np.ndar
             f"{name} would be resized to {columns}x{rows}, past the limit of {MAX_PIXELS:,} "
             "pixels. Crop it first."
         )
-    image = image.convert("L" if steps.depth == 1 else "RGB")
+    if image.mode != (mode := "L" if steps.depth == 1 else "RGB"):  # or Pillow would copy it
+        image = image.convert(mode)
     image = image.resize((columns, rows), getattr(Image, steps.interpolation.upper()))
     height, width = steps.size
     if image.size != (width, height):

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
+from itertools import count, takewhile
 from numbers import Real
 from pathlib import Path
 from typing import NamedTuple
@@ -23,14 +25,16 @@ from cnna.report.benchmark import Benchmark
 from cnna.report.run import Report
 
 SECONDS = 10.0
-_IDLE_SHARE, _LONGEST_IDLE_S = 0.25, 5.0
+_SHORT_SHARE, _LONGEST_SHORT_S = 0.25, 5.0  # for idle power, and for latency after a stream
 _PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
+_Note = Callable[[int, float, float], None]  # the samples so far, their rate and their seconds
 
 
 class Job(NamedTuple):
     """`run(n)` does the nth batch, and returns the seconds in which the host only waited.
 
     `report` is that of the last one. A simulator is timed by it, and gets a single batch.
+    Where the core works beside the host, `stream` does the batches of these numbers, overlapped.
     """
 
     source: str
@@ -39,6 +43,7 @@ class Job(NamedTuple):
     macs: int
     run: Callable[[int], float]
     report: Callable[[], Report]
+    stream: Callable[[Iterator[int]], Generator[object, None, None]] | None = None
 
 
 def plot_path(log: Place | None, given: Place | None) -> Place | None:
@@ -59,7 +64,7 @@ def measure(
     if log and picture and os.path.realpath(log) == os.path.realpath(picture):
         raise CnnaError(f"the log and the plot are both {log}. Give each a name of its own.")
     picture = plot_path(log, picture)
-    idle_s = min(seconds * _IDLE_SHARE, _LONGEST_IDLE_S)
+    idle_s = _short(seconds)
     with Recorder(job.source, meter if isinstance(meter, Meter) else None, log) as recorder:
         if isinstance(meter, Meter):
             time.sleep(idle_s)
@@ -81,40 +86,75 @@ def measure(
     return replace(result, plot=os.fspath(picture))
 
 
+def _short(seconds: float) -> float:
+    return min(seconds * _SHORT_SHARE, _LONGEST_SHORT_S)
+
+
 def _timed(job: Job, seconds: float, recorder: Recorder) -> Benchmark:
-    if not job.simulated:
-        recorder.phase = "warm-up"
-        job.run(0)
+    recorder.phase = "warm-up"
+    job.run(0)
     recorder.phase = "busy"
-    latencies: list[float] = []
-    host_s = elapsed = 0.0
     with Progress("bench", math.ceil(seconds), "seconds") as progress:
-        while not latencies or (elapsed < seconds and not job.simulated):
-            started = time.perf_counter()
-            waited = job.run(len(latencies))
-            took = time.perf_counter() - started
-            host_s += took - waited
-            latencies.append(_simulated_latency(job) if job.simulated else took / job.batch)
-            elapsed += latencies[-1] * job.batch
-            samples = len(latencies) * job.batch
-            gops = 2 * job.macs * samples / elapsed / 1e9
-            recorder.count(samples, gops)
+
+        def note(samples: int, fps: float, elapsed: float) -> None:
+            recorder.count(samples, 2 * job.macs * fps / 1e9)
             if not job.simulated:
                 progress.update(int(elapsed))
-    recorder.phase = "end"
+
+        if job.stream:
+            samples, elapsed = _streamed(job, seconds, note)
+            recorder.phase = "end"
+            # In a stream a frame also waits for others, so latency is timed without them.
+            latencies, host_s = _singly(job, _short(seconds), lambda *figures: None)
+        else:
+            latencies, host_s = _singly(job, seconds, note)
+            samples, elapsed = len(latencies) * job.batch, sum(latencies) * job.batch
+            recorder.phase = "end"
+    fps = samples / elapsed
     return Benchmark(
         source=job.source,
         batch=job.batch,
         samples=samples,
         seconds=elapsed,
-        latency_s=elapsed / samples,
+        latency_s=sum(latencies) / len(latencies),
         percentiles_s={k: float(np.percentile(latencies, q)) for k, q in _PERCENTILES.items()},
-        host_s=host_s / samples,
-        fps=samples / elapsed,
-        gops=gops,
+        host_s=host_s,
+        fps=fps,
+        gops=2 * job.macs * fps / 1e9,
         report=job.report(),
         _latencies=latencies,
     )
+
+
+def _streamed(job: Job, seconds: float, note: _Note) -> tuple[int, float]:
+    """The samples, and the seconds that they took."""
+    assert job.stream
+    started, samples, elapsed, first = time.perf_counter(), 0, 0.0, 0.0
+    numbers = takewhile(lambda n: not n or time.perf_counter() - started < seconds, count())
+    with closing(job.stream(numbers)) as answers:
+        for _ in answers:
+            samples, elapsed = samples + job.batch, time.perf_counter() - started
+            first = first or elapsed
+            # The first answer is late, while the stream fills.
+            fps = (samples - job.batch) / (elapsed - first) if elapsed > first else samples / first
+            note(samples, fps, elapsed)
+    return samples, elapsed
+
+
+def _singly(job: Job, seconds: float, note: _Note) -> tuple[list[float], float]:
+    """Each batch's latency, and the host's mean time. Both are for one sample."""
+    latencies: list[float] = []
+    host_s = elapsed = 0.0
+    while not latencies or (elapsed < seconds and not job.simulated):
+        started = time.perf_counter()
+        waited = job.run(len(latencies))
+        took = time.perf_counter() - started
+        host_s += took - waited
+        latencies.append(_simulated_latency(job) if job.simulated else took / job.batch)
+        elapsed += latencies[-1] * job.batch
+        samples = len(latencies) * job.batch
+        note(samples, samples / elapsed, elapsed)
+    return latencies, host_s / samples
 
 
 def _simulated_latency(job: Job) -> float:
@@ -137,7 +177,7 @@ def _with_power(result: Benchmark, meter: Meter, recorder: Recorder, idle_s: flo
         power_w=watts,
         idle_w=mean_watts(trace, "idle", idle_s),
         energy_j=watts * result.seconds,
-        joules_per_sample=watts * result.latency_s,
+        joules_per_sample=watts / result.fps,
         gops_per_w=result.gops / watts,
         rails=list(meter.rails),
         power_scope=meter.scope,

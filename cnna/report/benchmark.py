@@ -18,7 +18,8 @@ _FROM_THE_REPORT = ("macs", "cycles", "clock_mhz", "multipliers", "config", "pag
 class Benchmark:
     """Times are for one sample. Every figure of power is None unless it was measured.
 
-    `report` has the layers of the last batch.
+    `latency_s` is that of a batch that runs alone, and `fps` that of a stream, so on a board `fps`
+    is more than 1 / `latency_s`. `report` has the layers of the last batch.
     """
 
     source: str

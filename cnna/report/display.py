@@ -123,7 +123,10 @@ def benchmark_notes(result: Benchmark) -> Iterator[str]:
     if result.source == "ref":
         yield f"Source: ref. These are NumPy's times on this machine's CPU, for {work}."
     elif result.source == "board":
-        yield f"{_source(run)} Timed by the host, with its own work, for {work}."
+        yield (
+            f"{_source(run)} Timed by the host, with its own work: the rates for a stream of "
+            f"{work}, and the latency for batches that ran alone."
+        )
     else:
         yield (
             f"{_source(run)} This is a simulation of {work}: the latency is cycles at "

@@ -238,7 +238,7 @@ class Accelerator:
         plot: Place | None = None,
         meter: meters.UsersMeter | None = None,
     ) -> Benchmark:
-        """Predict one batch after another for `seconds`, from `x` or else from random samples.
+        """Stream one batch after another for `seconds`, from `x` or else from random samples.
 
         On a board this measures power too, idle first. `meter` replaces the board's sensors: a
         function that returns watts, or the path of a hwmon file. `log` is a CSV file that grows as

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cnna.graph import Graph, reference
+from cnna.graph import Graph, Tensor, reference
 from cnna.network import Network
 from cnna.runtime.inputs import Given, count
 
 # A narrow format clips a few outliers by design, or trims a step off a white background. A sample
 # is spoilt only if many values are clipped, and they lose much of its power.
-_MANY_VALUES, _MUCH_POWER = 0.02, 0.05
+MANY_VALUES, _MUCH_POWER = 0.02, 0.05
 _BLOCK_VALUES = 1 << 20
 
 
@@ -102,10 +102,12 @@ class Gauge:
 
 
 def _range(graph: Graph, name: str) -> tuple[np.ndarray, np.ndarray] | None:
-    """The real numbers that round to one of each channel's integers; None if it holds floats."""
     tensor = graph.tensors[name]
-    if tensor.quantization is None:
-        return None
+    return None if tensor.quantization is None else held_range(tensor)
+
+
+def held_range(tensor: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """The real numbers that round to one of each channel's integers."""
     fmt, zero, steps = tensor.format, tensor.channel_zero_points, tensor.channel_steps
     return (fmt.lowest - zero - 0.5) * steps, (fmt.highest - zero + 0.5) * steps
 
@@ -114,7 +116,7 @@ def _spoilt(maps: np.ndarray, outside: np.ndarray, low: np.ndarray, high: np.nda
     """Values count as shares of their channel's range."""
     lost = np.square((maps - maps.clip(low, high)) / (high - low)).sum(axis=(1, 2))
     power = np.square(maps / (high - low)).sum(axis=(1, 2))
-    return (outside >= _MANY_VALUES * maps[0].size) & (lost >= _MUCH_POWER * power)
+    return (outside >= MANY_VALUES * maps[0].size) & (lost >= _MUCH_POWER * power)
 
 
 def _may_be_pixels(x: np.ndarray) -> bool:

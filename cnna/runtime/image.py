@@ -34,6 +34,7 @@ class Image:
         self.segments: dict[int, Buffer] = {}
         self._device = device
         self._buffers: list[Buffer] = []
+        self._spare: list[np.ndarray] = []
         try:
             self._load()
         except BaseException:
@@ -81,13 +82,18 @@ class Image:
         frame.flush()
 
     def staged(self, run: Run, values: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-        """A run's uploads, laid out in the host's own memory while the core still uses its."""
-        config, staged = self.program.config, []
-        for upload in run.uploads:
+        """The first run's uploads, laid out in the host's own memory while the core uses its.
+
+        `write` keeps these arrays for the next time, since fresh pages cost more than the layout.
+        """
+        config, batch = self.program.config, self.program.batch
+        staged, self._spare = self._spare, []
+        for number, upload in enumerate(run.uploads):
             view, tensor = upload.view, values[upload.tensor]
-            shape = (view.planes, len(tensor), view.rows, view.columns, config.in_lanes)
-            staged.append(np.zeros(shape, value_type(config)))
-            lay_out(upload, tensor, staged[-1])
+            if number == len(staged):
+                shape = (view.planes, batch, view.rows, view.columns, config.in_lanes)
+                staged.append(np.zeros(shape, value_type(config)))
+            lay_out(upload, tensor, staged[number][:, : len(tensor)])
         return staged
 
     def write(
@@ -99,10 +105,11 @@ class Image:
             if words.nbytes < len(buffer.array):  # the core may have filled its other planes
                 buffer.invalidate()
             if staged:
-                words[:, : len(tensor)] = staged[number]
+                words[:, : len(tensor)] = staged[number][:, : len(tensor)]
             else:
                 lay_out(upload, tensor, words[:, : len(tensor)])
             buffer.flush()
+        self._spare = list(staged) or self._spare
 
     def read(self, run: Run, samples: int) -> dict[str, np.ndarray]:
         """Copies of a run's downloads."""

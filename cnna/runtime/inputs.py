@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from cnna.data import Dataset, pictures, read_data_for
+from cnna.data import Dataset, images, pictures, read_data_for
 from cnna.errors import CnnaError
 from cnna.integers import ceil_div
 from cnna.network import Network, Preprocessing
@@ -20,6 +20,7 @@ from cnna.network.samples import samples_by_port
 
 Samples = dict[str, np.ndarray]
 _BENCHMARK_SAMPLES = 16  # about this many take turns, since power depends on the data
+_BENCHMARK_BYTES = 32 << 20  # of frames; a board has no room for many photos
 _GUESSED = (
     "No preprocessing was given at export, so pixels were scaled to 0..1. If the model was trained "
     "otherwise, export it with its own preprocessing."
@@ -30,22 +31,31 @@ _GUESSED = (
 class Given:
     """`arrays` are the model's own inputs. `notes` say what was assumed in making them.
 
-    If they are `random`, only the speed matters.
+    If they are `random`, only the speed matters. If they are `pixels`, they are still uint8
+    pictures of the network's size, which `normalized` finishes.
     """
 
     arrays: Samples
     from_pictures: bool = False
     notes: tuple[str, ...] = ()
     random: bool = False
+    pixels: bool = False
+
+    def normalized(self, network: Network) -> Given:
+        if not (self.pixels and (steps := network.preprocessing)):
+            return self
+        arrays = {name: steps.normalize(x) for name, x in self.arrays.items()}
+        return replace(self, arrays=arrays, pixels=False)
 
 
-def read(network: Network, x: Any, most: int | None = None) -> Given:
+def read(network: Network, x: Any, most: int | None = None, *, pixels: bool = False) -> Given:
     """`x` is what `Network.predict` takes, paths, pictures, or a list that mixes them.
 
-    Of a file or a stack of pictures, at most `most` samples are prepared.
+    Of a file or a stack of pictures, at most `most` samples are prepared. With `pixels`, a
+    camera's frames are left as such.
     """
     if isinstance(x, Given):
-        return x
+        return x if pixels else x.normalized(network)
     if isinstance(x, Iterator):
         raise CnnaError(
             f"a {type(x).__name__} cannot be an input. Give a path, a picture, an array or a list, "
@@ -57,16 +67,34 @@ def read(network: Network, x: Any, most: int | None = None) -> Given:
     if len(ports) == 1 and isinstance(x, Mapping) and list(x) == [ports[0].name]:
         x = x[ports[0].name]
     if len(ports) == 1 and _lists_pictures(network, x) and len(_paths(x)) < len(x):
-        parts = [read(network, item, most) for item in x[:most]]
+        parts = [read(network, item, most, pixels=pixels) for item in x[:most]]
+        if not (pixels := all(part.pixels for part in parts)):
+            parts = [part.normalized(network) for part in parts]
         joined = np.concatenate([part.arrays[ports[0].name] for part in parts])
         notes = tuple(note for part in parts for note in part.notes)
-        return Given({ports[0].name: joined}, all(part.from_pictures for part in parts), notes)
+        from_pictures = all(part.from_pictures for part in parts)
+        return Given({ports[0].name: joined}, from_pictures, notes, pixels=pixels)
     data = _dataset(network, x)
+    if pixels and data and (fitted := _fitted(network.preprocessing, x, data)) is not None:
+        return Given({ports[0].name: fitted}, from_pictures=True, pixels=True)
     arrays = samples_by_port(x if data is None else data.array(most), ports)
     by_name = {port.name: array for port, array in zip(ports, arrays, strict=True)}
     if data is None or data.preprocessing is None:
         return Given(by_name)
     return Given(by_name, from_pictures=True, notes=() if network.preprocessing else (_GUESSED,))
+
+
+def _fitted(steps: Preprocessing | None, x: Any, data: Dataset) -> np.ndarray | None:
+    """The pixels of one picture, or of a stack that has the network's size already."""
+    if steps is None:
+        return None
+    shape = (*steps.size, 3)
+    ready = steps.depth == 3 and steps.resize is None and 3 not in steps.size
+    if ready and isinstance(x, np.ndarray) and x.shape[-3:] == shape:
+        return x.reshape(-1, *shape)
+    if len(data) == 1 and (picture := data.picture(0)) is not None:
+        return images.fit_image(picture, steps, data.names[0] if data.names else data.source)[None]
+    return None
 
 
 def frames(network: Network, source: Any) -> Iterator[Any]:
@@ -141,9 +169,19 @@ def count(x: Mapping[str, np.ndarray]) -> int:
     return len(next(iter(x.values())))
 
 
-def benchmark_batches(network: Network, x: Any, batch: int) -> list[Given]:
-    """A few full batches, of random samples if `x` is None."""
+def benchmark_batches(network: Network, x: Any, batch: int) -> list[Any]:
+    """A few full batches for `predict`, of random samples if `x` is None.
+
+    Pictures become uint8 frames of their own size, so that all of their preprocessing is timed.
+    """
     most = ceil_div(_BENCHMARK_SAMPLES, batch) * batch
+    if x is not None and (found := _as_frames(network, x, most)):
+        firsts = range(0, len(found), batch)
+        lists = [[found[n % len(found)] for n in range(at, at + batch)] for at in firsts]
+        return lists if batch > 1 else found
+    if x is None and (steps := network.preprocessing):
+        noise = np.random.default_rng(0).integers(0, 256, (batch, *steps.size, steps.depth), "u1")
+        return [Given({network.graph.inputs[0].name: noise}, random=True, pixels=True)]
     given = made_up(network, batch) if x is None else read(network, x, most)
 
     def from_sample(first: int) -> Given:
@@ -153,6 +191,26 @@ def benchmark_batches(network: Network, x: Any, batch: int) -> list[Given]:
         )
 
     return [from_sample(first) for first in range(0, min(most, count(given.arrays)), batch)]
+
+
+def _as_frames(network: Network, x: Any, most: int) -> list[np.ndarray]:
+    """Up to `most`, spread evenly, and fewer if they are large. Empty unless all are pictures."""
+    if network.preprocessing is None:
+        return []
+    x = list(x) if isinstance(x, deque) else x
+    mixed = _lists_pictures(network, x) and len(_paths(x)) < len(x)
+    found: list[np.ndarray] = []
+    for item in x[:most] if mixed else [x]:
+        if (data := _dataset(network, item)) is None:
+            return []
+        taken = min(most, len(data))
+        for number in range(taken):
+            if (picture := data.picture(number * len(data) // taken)) is None:
+                return []
+            found.append(np.asarray(picture))
+            if len(found) == most or sum(frame.nbytes for frame in found) > _BENCHMARK_BYTES:
+                return found
+    return found
 
 
 def made_up(network: Network, samples: int) -> Given:

@@ -29,9 +29,10 @@ from cnna.progress import Progress
 from cnna.report.benchmark import Benchmark
 from cnna.report.run import Paging, Report
 from cnna.runtime import inputs, pipeline
-from cnna.runtime.clipping import Gauge
+from cnna.runtime.clipping import MANY_VALUES, Gauge
 from cnna.runtime.counters import Counters
 from cnna.runtime.driver import Batch, Callback, Driver, Times
+from cnna.runtime.pixels import PixelTable
 from cnna.runtime.turns import Turns
 
 
@@ -99,6 +100,7 @@ class Loaded:
         self._file, self._turns, self._meter = file, turns, meter
         self._program = placement.driver.program if placement.driver else None
         self._gauge = Gauge(network)
+        self._table = PixelTable.of(network) if placement.driver else None
         self._warned: set[str] = set()  # the topics so far
         # The last call that was answered: of any thread, and of each.
         self._last: _Call | None = None
@@ -134,7 +136,7 @@ class Loaded:
     def predict(self, x: Any) -> Any:
         """As `Accelerator.predict`."""
         with self._turn():
-            given = inputs.read(self.network, x)
+            given = self._given(x)
             driver, program = self.placement.driver, self._program
             if driver is None or program is None:
                 (y,) = self._answers(iter([given]))
@@ -152,8 +154,17 @@ class Loaded:
             source = inputs.frames(self.network, frames)
         return self._answers(self._read(frame) for frame in source)
 
+    def _given(self, x: Any) -> inputs.Given:
+        return inputs.read(self.network, x, pixels=self._table is not None)
+
+    def _encoded(self, given: inputs.Given, part: slice) -> dict[str, np.ndarray]:
+        arrays = {name: x[part] for name, x in given.arrays.items()}
+        if given.pixels and self._table:
+            return self._table.encode(*arrays.values())
+        return self.network.encode(arrays)
+
     def _read(self, frame: Any) -> inputs.Given:
-        given = inputs.read(self.network, frame)
+        given = self._given(frame)
         if inputs.count(given.arrays) <= self.placement.batch:
             return given
         # Its later batches are encoded after the caller has had the chance to write into it.
@@ -184,8 +195,7 @@ class Loaded:
             for given in source:
                 calls.append(call := self._call(given))
                 for part in blocks(call.samples, self.placement.batch):
-                    feeds = network.encode({name: x[part] for name, x in given.arrays.items()})
-                    yield Batch(feeds, call.counters, call.times, progress)
+                    yield Batch(self._encoded(given, part), call.counters, call.times, progress)
 
         parts = []
         answered = pipeline.overlapped(driver, batches(), self._turn, self._turns.if_free)
@@ -211,7 +221,11 @@ class Loaded:
         """Warn of an input that will get a poor answer. Returns the share of it that is clipped."""
         for note in given.notes:
             self._warn_once(note, note)
-        clipping = self._gauge.measure(given)
+        if given.pixels and self._table:
+            shares = self._table.clipped(*given.arrays.values())
+            if given.random or "clipping" in self._warned or shares.max() < MANY_VALUES:
+                return float(shares.mean())
+        clipping = self._gauge.measure(given.normalized(self.network))
         if clipping.warning:
             self._warn_once("clipping", clipping.warning)
         return clipping.share
@@ -236,14 +250,19 @@ class Loaded:
             batches = inputs.benchmark_batches(network, x, batch)
             self._check_outputs(x, {"the log": log, "the plot": benchmark.plot_path(log, plot)})
             for given in batches:  # so that any warning comes before the timing
-                self._examine(inputs.read(network, given))
+                self._examine(self._given(given))
 
             def run(number: int) -> float:
                 self.predict(batches[number % len(batches)])
                 return float(self._thread.last.times.waiting)
 
+            def stream(numbers: Iterator[int]) -> Generator[Any, None, None]:
+                yield from self.stream(batches[number % len(batches)] for number in numbers)
+
             simulated, macs = backend not in ("ref", "board"), network.graph.total_macs
             job = benchmark.Job(backend, simulated, batch, macs, run, lambda: self.report)
+            if backend == "board":  # the others work only while they are waited for
+                job = job._replace(stream=stream)
             return benchmark.measure(job, seconds, self._meter(meter), log, plot)
 
     def _check_outputs(self, x: Any, outputs: Mapping[str, Place | None]) -> None:

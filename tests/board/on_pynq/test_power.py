@@ -9,6 +9,7 @@ import pytest
 import cnna
 from cnna.power import benchmark
 from cnna.power import log as power
+from cnna.runtime import control, driver
 from tests.board.overlays import write_overlay
 from tests.board.simulated import simulated_board
 from tests.cores import CONFIGS
@@ -92,6 +93,33 @@ def test_a_known_trace(board, measure, small, tmp_path):
     assert (end["samples"], end["power_w"], end["rail_5V_w"]) == ("16", "", "")
 
 
+def test_the_rate_is_a_streams_and_the_latency_a_lone_batchs(
+    board, accelerator, small, monkeypatch
+):
+    """On a clock by which the host takes 3 s to encode a sample, and the core 4 s to run it."""
+    clock = SimpleNamespace(now=0.0, done=0.0)
+    clock.perf_counter = lambda: clock.now
+    encode, wait = cnna.Network.encode, control._await_idle
+
+    def slow_encode(*arguments):
+        clock.now += 3
+        return encode(*arguments)
+
+    def slow_wait(*arguments):
+        clock.now = max(clock.now, clock.done)
+        return wait(*arguments)
+
+    accelerator.load(small[0])
+    board.hooks["start"] = lambda: setattr(clock, "done", clock.now + 4)
+    monkeypatch.setattr(cnna.Network, "encode", slow_encode)
+    monkeypatch.setattr(control, "_await_idle", slow_wait)
+    for module in (benchmark, driver):
+        monkeypatch.setattr(module, "time", clock)
+    result = accelerator.benchmark(small[1], seconds=39)
+    assert (result.latency_s, result.host_s) == (7, 3)
+    assert (result.samples, result.fps) == (10, 10 / (3 + 10 * 4))
+
+
 def test_the_rails_to_fall_back_on_add_up_and_those_that_are_absent_are_named(board, measure):
     def write(watts):
         board.write_file("rails/INT.power", microwatts(watts and watts - 1))
@@ -164,7 +192,7 @@ def test_cnna_bench_samples_in_the_background(board, bitstream, small, cli, monk
     result = cli("bench", "net.cnna", "--seconds", 1, "--log", "log.csv", "--json", *args).json
     assert (result["source"], result["power_w"]) == ("board", pytest.approx(3.25))
     assert result["gops_per_w"] == pytest.approx(result["gops"] / 3.25)
-    assert result["gops"] == pytest.approx(2 * result["macs"] / result["latency_s"] / 1e9)
+    assert result["gops"] == pytest.approx(2 * result["macs"] * result["fps"] / 1e9)
     assert 0 < result["host_s"] < result["latency_s"] <= result["percentiles_s"]["max"]
     assert {row["power_w"] for row in rows("log.csv")} == {"3.25", ""}
 
