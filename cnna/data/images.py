@@ -103,6 +103,7 @@ def _plain(image: Image.Image) -> Image.Image:
     image.load()
     turn = _turn_upright(image)
     plain = _eight_bits(image)
+    plain.info = {}  # or a crop of it would be turned a second time
     return plain if turn is None else plain.transpose(getattr(Image, turn))
 
 

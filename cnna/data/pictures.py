@@ -30,10 +30,9 @@ def from_files(source: str, files: Sequence[Path], steps: Preprocessing) -> Data
 
 def from_image(source: str, image: Image.Image, steps: Preprocessing) -> Dataset:
     whole = images.upright(image, source)
-    pixels = images.fit_image(whole, steps, source)[None]
 
     def take(at: np.ndarray) -> np.ndarray:
-        return steps.normalize(pixels[at])
+        return steps.normalize(images.fit_image(whole, steps, source)[None][at])
 
     return Dataset(source, 1, take, preprocessing=steps, picture=lambda index: whole)
 

@@ -30,6 +30,7 @@ from cnna.runtime.devices.simulator import Simulator
 from cnna.runtime.driver import Driver
 from cnna.runtime.loaded import Loaded, Placement, warn
 from cnna.runtime.turns import Turns
+from cnna.vision import OVERLAP, SCORE
 
 MAX_BATCH = 256
 # Each builds the shared library that simulates a configuration.
@@ -141,8 +142,8 @@ class Accelerator:
     ) -> Loaded:
         """As `load`, but the network stays beside the others until it is closed.
 
-        The result has its own `predict`, `stream`, `benchmark`, `report` and `close`. The networks
-        share the pool, so this one is paged into what the others have left of it.
+        The result has its own `predict`, `stream`, `detect`, `segment`, `benchmark`, `report` and
+        `close`. The networks share the pool, so this one is paged into what the others have left.
         """
         return self._place(network, batch, pool_mib, replacing=False)
 
@@ -221,6 +222,23 @@ class Accelerator:
         with self._turns.take():
             loaded = self._require_network()
         return loaded.stream(frames)
+
+    def detect(self, x: Any, *, score: float = SCORE, overlap: float = OVERLAP) -> Any:
+        """The boxes in a picture, best first, from a network that was exported as a detector.
+
+        A box must pass `score`, and have no IoU above `overlap` with a better one of its class.
+        A list or a folder of pictures gives a list of results. A generator, or another iterable,
+        gives an iterator that overlaps its work as `stream` does.
+        """
+        with self._turns.take():
+            loaded = self._require_network()
+        return loaded.detect(x, score=score, overlap=overlap)
+
+    def segment(self, x: Any) -> Any:
+        """A segmenter's class for each pixel of a picture. Several are taken as by `detect`."""
+        with self._turns.take():
+            loaded = self._require_network()
+        return loaded.segment(x)
 
     @property
     def report(self) -> Report:

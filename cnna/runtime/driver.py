@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import NoReturn
@@ -49,6 +49,7 @@ class Batch:
     counters: Counters
     times: Times
     progress: Callback
+    skipped: Container[str] = ()  # tensors after the last run that its owner does not want
     staged: Sequence[np.ndarray] = ()  # the first run's uploads, if they were made ahead
     done: bool = False  # whether the core has had all its runs
     error: Exception | None = None
@@ -198,7 +199,8 @@ class Driver:
 
     def conclude(self, batch: Batch) -> None:
         """The host's work after the last run."""
-        _on_host(self.program.graph, self.program.stages[self._on_core.stop :], batch.values)
+        stages = self.program.stages[self._on_core.stop :]
+        _on_host(self.program.graph, stages, batch.values, batch.skipped)
 
     def abandon(self, batch: Batch) -> None:
         if self._flight.batch is batch:
@@ -300,7 +302,10 @@ class Driver:
         raise CheckError(f"{error} The bitstream was loaded again, for the next run.") from None
 
 
-def _on_host(graph: Graph, stages: Sequence[Run | OnHost], values: Values) -> None:
+def _on_host(
+    graph: Graph, stages: Sequence[Run | OnHost], values: Values, skipped: Container[str] = ()
+) -> None:
     for stage in stages:
         assert isinstance(stage, OnHost)
-        values[stage.layer.output] = reference.run_layer(graph, stage.layer, values)
+        if stage.layer.output not in skipped:
+            values[stage.layer.output] = reference.run_layer(graph, stage.layer, values)

@@ -74,7 +74,7 @@ def read(network: Network, x: Any, most: int | None = None, *, pixels: bool = Fa
         notes = tuple(note for part in parts for note in part.notes)
         from_pictures = all(part.from_pictures for part in parts)
         return Given({ports[0].name: joined}, from_pictures, notes, pixels=pixels)
-    data = _dataset(network, x)
+    data = dataset(network, x)
     if pixels and data and (fitted := _fitted(network.preprocessing, x, data)) is not None:
         return Given({ports[0].name: fitted}, from_pictures=True, pixels=True)
     arrays = samples_by_port(x if data is None else data.array(most), ports)
@@ -142,7 +142,7 @@ def _is_uint8(x: Any) -> bool:
     return str(getattr(x, "dtype", "")).endswith("uint8")  # a framework's tensors too
 
 
-def _dataset(network: Network, x: Any) -> Dataset | None:
+def dataset(network: Network, x: Any) -> Dataset | None:
     """None if `x` is the model's own input."""
     if (paths := _paths(x)) and (not isinstance(x, list | tuple) or len(paths) == len(x)):
         return read_data_for(network, paths)

@@ -19,7 +19,7 @@ import numpy as np
 from cnna.atomic import Place
 from cnna.compiler import Program
 from cnna.errors import CnnaError, RunWarning
-from cnna.graph import blocks
+from cnna.graph import blocks, reference
 from cnna.guard import check_output
 from cnna.hardware.config import Config
 from cnna.integers import ceil_div
@@ -28,12 +28,13 @@ from cnna.power import benchmark, meters
 from cnna.progress import Progress
 from cnna.report.benchmark import Benchmark
 from cnna.report.run import Paging, Report
-from cnna.runtime import inputs, pipeline
+from cnna.runtime import finding, inputs, pipeline
 from cnna.runtime.clipping import MANY_VALUES, Gauge
 from cnna.runtime.counters import Counters
 from cnna.runtime.driver import Batch, Callback, Driver, Times
 from cnna.runtime.pixels import PixelTable
 from cnna.runtime.turns import Turns
+from cnna.vision import OVERLAP, SCORE, BoxDecoder, MaskDecoder, Thresholds
 
 
 @dataclass(frozen=True)
@@ -154,6 +155,39 @@ class Loaded:
             source = inputs.frames(self.network, frames)
         return self._answers(self._read(frame) for frame in source)
 
+    def detect(self, x: Any, *, score: float = SCORE, overlap: float = OVERLAP) -> Any:
+        """As `Accelerator.detect`."""
+        with self._turn():
+            decoder, thresholds = self._boxes, Thresholds(score, overlap)
+
+        def decode(values: Mapping[str, np.ndarray], picture: Any) -> Any:
+            heads = {port.tensor: values[port.tensor][0] for port in decoder.front.outputs}
+            return decoder.from_heads(heads, picture, thresholds)
+
+        return self._for_each_picture(x, decode, decoder)
+
+    def segment(self, x: Any) -> Any:
+        """As `Accelerator.segment`."""
+        with self._turn():
+            decoder = MaskDecoder(self.network)
+
+        def decode(y: Any, picture: Any) -> Any:
+            return decoder.from_output((y[0] if isinstance(y, list) else y)[0], picture)
+
+        return self._for_each_picture(x, decode)
+
+    def _for_each_picture(
+        self, x: Any, decode: Callable[[Any, Any], Any], early: BoxDecoder | None = None
+    ) -> Any:
+        def answers(source: Iterator[inputs.Given]) -> Iterator[Any]:
+            return self._answers(map(self._given, source), early=early)
+
+        return finding.for_each_picture(self.network, x, answers, decode)
+
+    @cached_property
+    def _boxes(self) -> BoxDecoder:
+        return BoxDecoder(self.network, early=True)
+
     def _given(self, x: Any) -> inputs.Given:
         return inputs.read(self.network, x, pixels=self._table is not None)
 
@@ -179,13 +213,20 @@ class Loaded:
         return call.report
 
     def _answers(
-        self, source: Iterator[inputs.Given], progress: Callback = None
+        self,
+        source: Iterator[inputs.Given],
+        progress: Callback = None,
+        early: BoxDecoder | None = None,
     ) -> Generator[Any, None, None]:
+        """For an `early` decoder, they are the tensors that it reads, of one batch at most."""
         network, driver = self.network, self.placement.driver
+        graph, skipped = (early.front, early.skipped) if early else (network.graph, frozenset())
+        decode = dict if early else network.decode
         if driver is None:
             for given in source:
                 with self._turn():
-                    call, y = self._call(given), network.predict(given.arrays)
+                    call = self._call(given)
+                    y = decode(reference.evaluate(graph, self._encoded(given, slice(None))))
                 self._answered(call)
                 yield y
             return
@@ -195,13 +236,14 @@ class Loaded:
             for given in source:
                 calls.append(call := self._call(given))
                 for part in blocks(call.samples, self.placement.batch):
-                    yield Batch(self._encoded(given, part), call.counters, call.times, progress)
+                    feeds = self._encoded(given, part)
+                    yield Batch(feeds, call.counters, call.times, progress, skipped)
 
         parts = []
         answered = pipeline.overlapped(driver, batches(), self._turn, self._turns.if_free)
         with closing(answered):
             for batch in answered:
-                parts.append(network.decode(batch.values))
+                parts.append(decode(batch.values))
                 if len(parts) == calls[0].batches:
                     y, parts = _joined(parts), []
                     self._answered(calls.popleft())

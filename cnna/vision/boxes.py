@@ -77,8 +77,8 @@ class _Sieve:
 class BoxDecoder:
     """Decodes one sample at a time.
 
-    With `early`, it reads the tensors named in `heads`, and the layers that make those named in
-    `skipped` need not run. It computes them itself, for the boxes whose scores may pass.
+    An `early` decoder needs only the outputs of `front`, which lacks the layers that make the
+    `skipped` tensors. It computes those itself, for the boxes whose scores may pass.
     """
 
     def __init__(self, network: Network, early: bool = False) -> None:
@@ -90,7 +90,7 @@ class BoxDecoder:
         graph, detector = network.graph, network.detector
         self._network, self._detector, self._steps = network, detector, network.preprocessing
         self._tail = Tail(graph, float_tail(graph) if early else [])
-        self.heads, self.skipped = self._tail.heads, self._tail.made
+        self.front, self.skipped = self._tail.front(), self._tail.made
         self._boxes, self._scores = graph.outputs[detector.boxes], graph.outputs[detector.scores]
         self._box_places = self._places(self._boxes)[:, :4]
         # With objectness first, where the family has it. No score is larger than that.

@@ -26,6 +26,8 @@ class MaskDecoder:
 
     def __init__(self, network: Network) -> None:
         graph, output = network.graph, network.graph.outputs[0]
+        if network.detector:
+            raise CnnaError("the network is a detector, and gives no mask. For boxes, use detect.")
         if not gives_masks(network):
             raise CnnaError(
                 f"the network gives neither boxes nor a mask: its output has the shape "

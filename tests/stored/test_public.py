@@ -18,7 +18,7 @@ from tests.vision.test_eval import write
 LISTED = set(Path(__file__).with_name("public.txt").read_text().splitlines())
 DEMO = cnna.demo_folder()
 METHODS = {
-    "Accelerator": ("load", "add", "predict", "stream", "benchmark", "close"),
+    "Accelerator": ("load", "add", "predict", "stream", "detect", "segment", "benchmark", "close"),
     "Network": ("predict", "save"),
 }
 ATTRIBUTES = {

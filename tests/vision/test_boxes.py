@@ -100,7 +100,7 @@ def test_sifting_integers_first_changes_no_box(kind, fmt):
     net = detector(kind, fmt)
     values, outputs = all_tensors(net)
     early, late = BoxDecoder(net, early=True), BoxDecoder(net)
-    heads = {name: values[name] for name in early.heads}
+    heads = {port.tensor: values[port.tensor] for port in early.front.outputs}
     assert all(head.dtype == np.int16 for head in heads.values())
     every = late.from_outputs(outputs, None, Thresholds(0, 1))
     just_below = [float(np.nextafter(np.float32(it.score), 0)) - 1e-7 for it in every[:40:8]]

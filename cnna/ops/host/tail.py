@@ -8,11 +8,11 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cnna.graph import Graph, Shape
+from cnna.graph import Graph, Port, Shape
 from cnna.ops.host.layer import OPS, Host, each_value, run
 
 Array = np.ndarray
@@ -58,6 +58,16 @@ class Tail:
         self.made = frozenset(layer.output for layer in layers)
         read = [name for layer in layers for name in layer.inputs]
         self.heads = frozenset([*read, *(port.tensor for port in graph.outputs)]) - self.made
+
+    def front(self) -> Graph:
+        """All before the tail, with the heads as its outputs."""
+        graph = self._graph
+        layers = tuple(layer for layer in graph.layers if layer.output not in self.made)
+        shapes = {name: graph.shape(name) for name in sorted(self.heads)}
+        ports = (
+            Port(name, name, shape, tuple(range(len(shape)))) for name, shape in shapes.items()
+        )
+        return replace(graph, layers=layers, outputs=tuple(ports))
 
     def pick(self, heads: Mapping[str, Array], tensor: str, places: Array) -> Array:
         """A tensor's real values at `places`, from one sample's `heads`."""

@@ -1,0 +1,107 @@
+"""`detect` and `segment` on an Accelerator, and published models beside float."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import cnna
+from bench import detection
+from cnna.graph import reference
+from tests import detectors
+from tests.detectors import picture
+from tests.shared_data import shared_path
+from tests.vision.conftest import detector, segmenter
+from tests.vision.test_boxes import assert_alike, published
+from tests.vision.test_drawing import stripes
+
+
+@pytest.fixture
+def acc():
+    with cnna.Accelerator(backend="ref") as opened:
+        yield opened
+
+
+@pytest.mark.parametrize("kind", ["yolov5", "yolov8", "yolox", "ssd"])
+def test_every_form_of_a_picture_gets_the_published_boxes(acc, here, kind):
+    """Without suppression, since cells in the grey of a wide letterbox have equal scores."""
+    image = picture(130, 210)
+    detectors.save_turned(image, "a.png")
+    acc.load(detector(kind))
+    found = acc.detect("a.png", score=0.2, overlap=1)
+    assert_alike(published(kind, "a.png", score=0.2, overlap=1), [it.as_dict() for it in found])
+    for form in (image, np.asarray(image), Image.open("a.png"), found.picture):
+        assert acc.detect(form, score=0.2, overlap=1) == found
+
+
+def test_several_pictures_give_a_list_and_a_generator_an_iterator(acc, here):
+    acc.load(detector("yolox"))
+    images = [picture(50 + 30 * n, 90, n) for n in range(3)]
+    each = [acc.detect(image) for image in images]
+    images[0].save("a.png")
+    assert each[0] != each[1]
+    assert acc.detect(["a.png", images[1], np.asarray(images[2])]) == each
+    assert acc.detect(here) == acc.detect(images[:1]) == each[:1]
+    assert acc.detect([]) == []
+    source = iter(images)
+    assert next(acc.detect(source)) == each[0]
+    assert next(source, None)
+
+
+def test_what_detect_refuses(acc):
+    acc.load(segmenter())
+    with pytest.raises(cnna.CnnaError, match="--detector"):
+        acc.detect(picture(9, 9))
+    acc.load(detector("ssd"))
+    with pytest.raises(cnna.CnnaError, match="from 0 to 1"):
+        acc.detect(picture(9, 9), score="high")
+    for wrong in (None, np.zeros((480, 640, 3)), "absent.jpg"):
+        with pytest.raises(cnna.CnnaError):
+            acc.detect(wrong)
+    with pytest.raises(cnna.CnnaError, match="use detect"):
+        acc.segment(picture(9, 9))
+
+
+def test_a_mask_has_the_picture_s_own_pixels(acc):
+    classes, image = stripes()
+    assert np.array_equal(acc.add(segmenter()).segment(image).classes, classes)
+
+
+@pytest.mark.slow
+def test_a_core_gives_the_same_boxes_without_running_the_tail(acc, monkeypatch):
+    frames = detectors.frames()[:3]
+    acc.load(detector("yolov8"))
+    expected = acc.detect(frames)
+
+    def camera(buffer):
+        for frame in frames:
+            buffer[:] = frame
+            yield buffer
+
+    with cnna.Accelerator(backend="csim") as core:
+        core.load(segmenter())
+        second, ran, run_layer = core.add(detector("yolov8")), [], reference.run_layer
+        monkeypatch.setattr(reference, "run_layer", lambda *a: ran.append(a[1].op) or run_layer(*a))
+        found = list(second.detect(camera(np.empty_like(frames[0]))))
+        assert found == expected
+        assert np.array_equal([it.picture for it in found], frames)
+        assert "softmax" not in ran
+        second.predict(frames[0])
+        assert "softmax" in ran
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", detection.DETECTORS)
+def test_published_detectors_give_float_s_boxes(name, tmp_path):
+    shared_path("modern", name)
+    names = "652_military_uniform", "981_ballplayer", "903_wig", "890_volleyball"
+    photos = [shared_path("photos", f"{name}.jpg") for name in names]
+    files = [
+        detection.in_form(*it, tmp_path) for it in zip(photos, detection.FORMS[1:], strict=True)
+    ]
+    expected, found, matched = detection.compare(name, detection.exported(name, photos), files)
+    assert matched >= max(expected, found, 5) - 1  # one of these scores is 0.2503 in float
+
+
+def test_a_final_argmax_gives_float_s_classes():
+    shared_path("hard", "segmentation_argmax")
+    assert detection.pixels_alike() >= 0.995
