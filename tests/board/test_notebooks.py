@@ -18,6 +18,7 @@ EXPECTED = {
     "1-classify.ipynb": ("Source: csim", "Source: board"),
     "2-power.ipynb": ("No power is given", "4.00 W"),
     "3-your-model.ipynb": ("bit for bit", "bit for bit"),
+    "4-detect.ipynb": ("no watts (csim)", "4.00 W (board)"),
 }
 BECOME_A_BOARD = """
 from pathlib import Path
@@ -63,15 +64,21 @@ def test_it_runs_on_a_pc_and_on_a_board(cli, tmp_path, board_kernel, name):
     on_the_pc = executed(pc / name, "python3")
     for trained in pc.glob("*.cnna"):
         shutil.copy(trained, board)
+    shutil.copytree(shipped("models/demo/images/bag"), board / "pictures")
     write_overlay(board, "ultra96v2", resolve(16))
     on_the_board = executed(board / name, board_kernel, BECOME_A_BOARD)
 
     assert "simulated" in on_the_pc["text/plain"] and "simulated" not in on_the_board["text/plain"]
     assert "on the FPGA" in on_the_board["text/plain"]
+    if name == "4-detect.ipynb":
+        assert "2 frames at" in on_the_board["text/plain"]
+        assert "bright patch" in on_the_board["text/html"]
     for shown, expected in zip((on_the_pc, on_the_board), EXPECTED[name], strict=True):
         assert expected in shown["text/plain"] and "<table>" in shown["text/html"]
         if name == "3-your-model.ipynb":
             assert int(shown["text/plain"].split("Top-1 ")[-1].split("%")[0]) >= 80
+        elif name == "4-detect.ipynb":
+            assert "image/jpeg" in shown["text/html"]
         else:
             assert shown["image/png"] or "image/png" in shown["text/html"]
 
@@ -79,6 +86,6 @@ def test_it_runs_on_a_pc_and_on_a_board(cli, tmp_path, board_kernel, name):
 def test_copying_keeps_a_notebook_that_is_there(cli, tmp_path):
     (tmp_path / NAMES[0]).write_text("mine")
     result = cli("notebooks", tmp_path, "--json").json
-    assert result["kept"] == [str(tmp_path / NAMES[0])] and len(result["written"]) == 2
+    assert result["kept"] == [str(tmp_path / NAMES[0])] and len(result["written"]) == 3
     assert (tmp_path / NAMES[0]).read_text() == "mine"
     assert "cannot make" in cli("notebooks", tmp_path / NAMES[0]).refusal

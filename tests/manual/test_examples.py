@@ -81,7 +81,7 @@ def building(printed, variables):
 
 def board(printed, variables):
     assert "passed at" in printed and printed.count("Source: board") == 5
-    assert len(list(Path().glob("*.ipynb"))) == 3
+    assert len(list(Path().glob("*.ipynb"))) == 4
     assert_power_is_logged()
 
 
@@ -101,7 +101,13 @@ def contributing(printed, variables):
     assert "16x16 multipliers of 16 bits, paired and pumped; DRAM of 1.2 GB/s" in printed
 
 
+def detection(printed, variables):
+    assert "mAP" in printed and "Mean IoU" in printed and variables["found"]
+    assert Path("drawn/photo.jpg").exists() and Path("boxes.jpg").exists()
+
+
 CHECKS = {
+    "docs/detection.md": detection,
     "README.md": readme,
     "docs/export.md": export,
     "docs/training.md": training,
