@@ -14,7 +14,7 @@ import numpy as np
 
 from benches import job
 from benches.device import CocotbDevice, core_bench
-from benches.programs import REPORT_BYTES, Program, random_program
+from benches.programs import REPORT_BYTES, Program, random_program, taps_after_other_work
 from cnna.errors import CheckError
 from cnna.hardware import isa
 from cnna.hardware.registers import Control, Register, Status
@@ -81,6 +81,14 @@ def _once_after(device: CocotbDevice, cycles: int, act: Callable[[], None]) -> C
 def random_programs(device: CocotbDevice) -> None:
     for _ in range(_RANDOM_PROGRAMS):
         _check(device, _program(8))
+
+
+@core_bench
+def close_taps(device: CocotbDevice) -> None:
+    """Taps run ahead of their rows, and must not spoil the last sums of the block before."""
+    for _ in range(_RANDOM_PROGRAMS):
+        device.freeze("weights_r", _FREEZE_CYCLES // 2)  # until both slots are full
+        _check(device, taps_after_other_work(job()[0], random.getrandbits(32)))
 
 
 @core_bench

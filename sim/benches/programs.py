@@ -61,7 +61,23 @@ def random_program(config: Config, seed: int, tiles: int = 10, *, flood: bool = 
     writer = _Writer(config, np.random.default_rng(seed), flood)
     for left in reversed(range(tiles)):
         writer.tile(last=not left)
-    return Program(writer.instructions, np.frombuffer(bytes(writer.image), np.uint8))
+    return writer.program()
+
+
+def taps_after_other_work(config: Config, seed: int) -> Program:
+    """Two long tiles with nothing to keep them apart, of which the second has the most taps."""
+    writer = _Writer(config, np.random.default_rng(seed), flood=True)
+    writer.load()
+    writer.load()
+    columns = config.accumulator_pixels - config.accumulator_pixels % config.pixels_per_cycle
+    shape = {"groups": 1, "rows": 1, "columns": columns}
+    for taps in (1, config.block_taps):
+        terms = writer.compute(
+            shape, taps, clear=True, finish=True, diagonal=taps > 1, maximum=False
+        )
+        sums = _Sums(1, 1, columns, 1, columns - taps + 1, taps > 1, writer.typical_sum(terms))
+        writer.store(sums, visible=True)
+    return writer.program()
 
 
 @dataclass(frozen=True)
@@ -88,6 +104,12 @@ class _Writer:
         self.dram, self.chip = Stores(rng), Scratchpad(rng, config.scratchpad_words)
         self.result_ends: list[int] = []  # of each STORE to DRAM
         self.uncopied: list[list[int]] = []  # for each slot, what a STORE must not overwrite yet
+
+    def program(self) -> Program:
+        return Program(self.instructions, np.frombuffer(bytes(self.image), np.uint8))
+
+    def typical_sum(self, products: float) -> float:
+        return products**0.5 * (1 << self.config.word_bits - 1) ** 2 / 3
 
     def upto(self, most: int) -> int:
         """From 1 to `most`. The ends are where the faults are, so they come up most."""
@@ -208,8 +230,7 @@ class _Writer:
                 diagonal=maximum or (narrow and (chunk == 0 or self.chance(0.7))),
                 maximum=maximum,
             )
-        peak = 1 << self.config.word_bits - 1
-        typical = peak if maximum else terms**0.5 * peak**2 / 3
+        typical = 1 << self.config.word_bits - 1 if maximum else self.typical_sum(terms)
         sums = _Sums(groups, rows, columns, rows, columns - taps + 1, narrow, typical)
         if rows > 1 and taps > 1 and self.chance(0.3):  # those that run on into the next row
             sums = replace(sums, defined_rows=rows - 1, defined_columns=columns)

@@ -71,6 +71,7 @@ CASES = [
     *(Core("core.random_programs", config) for config in ("4x8-paired", "4x8-pumped", "8x24-8bit")),
     Core("core.random_programs", "4x8-second"),
     Core("core.random_programs", "16x16-taps"),
+    *(Core("core.close_taps", config) for config in ("16x16-taps", "8x24-8bit", "4x8-second")),
     Core("core.poison", "4x8-second"),
     Core("registers.reports", "4x8-second"),
     Core("registers.marks", "4x8-second"),
