@@ -126,6 +126,35 @@ def fit_image(image: Image.Image, steps: Preprocessing, name: object) -> np.ndar
     return np.asarray(image).reshape(height, width, steps.depth)
 
 
+def needs_only_borders(frame: object, steps: Preprocessing) -> bool:
+    """Whether it is one frame of RGB pixels, which the input holds whole and at its own size."""
+    if not (isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.ndim == 3):
+        return False
+    rows, columns, depth = frame.shape
+    # With a side as short as channels are, the axes could be read otherwise.
+    if not (
+        depth == steps.depth == 3 and 4 < rows <= steps.size[0] and 4 < columns <= steps.size[1]
+    ):
+        return False
+    return steps.placement(columns, rows)[2:] == (columns, rows)
+
+
+def with_borders(frame: np.ndarray, steps: Preprocessing) -> tuple[np.ndarray, np.ndarray]:
+    """What `fit_image` gives for a frame that `needs_only_borders`, and the frame's part of it."""
+    left, top, columns, rows = steps.placement(*frame.shape[1::-1])
+    whole = np.empty((*steps.size, 3), np.uint8)
+    band = whole[top : top + rows]
+    for border in (whole[:top], whole[top + rows :], band[:, :left], band[:, left + columns :]):
+        border.fill(LETTERBOX_GREY)
+    own = band[:, left : left + columns]
+    if frame.strides[1:] == own.strides[1:]:
+        own[:] = frame
+    else:  # as OpenCV's frame[..., ::-1], which NumPy would copy three bytes at a time
+        for channel in range(3):
+            own[..., channel] = frame[..., channel]
+    return whole, own
+
+
 def _turn_upright(image: Image.Image) -> str | None:
     # ImageOps.exif_transpose also rewrites the metadata, and fails where a camera's is malformed.
     try:

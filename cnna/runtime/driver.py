@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from cnna.hardware.registers import Register
 from cnna.runtime import control, pipeline
 from cnna.runtime.counters import Counters, unfinished_layer
 from cnna.runtime.devices import CoreGone, Device
-from cnna.runtime.image import Image
+from cnna.runtime.image import Downloads, Image
 
 _DEADLINE_FACTOR = 20  # times the estimate
 _SPARE_CYCLES = 1_000_000  # and this many more
@@ -50,6 +50,9 @@ class Batch:
     times: Times
     progress: Callback
     skipped: Container[str] = ()  # tensors after the last run that its owner does not want
+    # If all of those are skipped, this picks from the last downloads in place of a copy of them.
+    sift: Callable[[Values, Downloads, int], Any] | None = None
+    sifted: Any = None
     staged: Sequence[np.ndarray] = ()  # the first run's uploads, if they were made ahead
     done: bool = False  # whether the core has had all its runs
     error: Exception | None = None
@@ -256,7 +259,13 @@ class Driver:
                     self._wait(batch, fetch_ahead)
                 if self.has_counters:
                     logs.append((run, image.log(run), self.device.read(Register.CYCLES)))
-            batch.values.update(image.read(run, batch.samples))
+            if batch.sift and all(
+                isinstance(stage, OnHost) and stage.layer.output in batch.skipped
+                for stage in program.stages[position + 1 :]
+            ):
+                batch.sifted = batch.sift(batch.values, image.downloads(run), batch.samples)
+            else:
+                batch.values.update(image.read(run, batch.samples))
         for log in logs:
             batch.counters.add(*log)
         batch.done = True

@@ -15,6 +15,9 @@ from cnna.runtime import control
 from cnna.runtime.devices import Buffer, Device
 from cnna.runtime.uploads import lay_out
 
+# Each tensor's words, and its upper bytes if its values are wider than those.
+Downloads = dict[str, tuple[np.ndarray, np.ndarray | None]]
+
 
 @dataclass(frozen=True)
 class _Code:
@@ -114,17 +117,23 @@ class Image:
     def read(self, run: Run, samples: int) -> dict[str, np.ndarray]:
         """Copies of a run's downloads."""
         values = {}
-        for download in run.downloads:
-            buffer = self._buffer(download.view.address.symbol)
-            buffer.invalidate()
-            channels = self.program.graph.tensors[download.tensor].shape[0]
-            view = download.view
-            found = read_map(self._words(view, buffer)[:, :samples], channels)
-            if view.upper_offset:
-                upper = read_map(self._words(view.upper, buffer)[:, :samples], channels)
-                found = upper << 8 | found & 0xFF
-            values[download.tensor] = found
+        for name, (words, upper) in self.downloads(run).items():
+            channels = self.program.graph.tensors[name].shape[0]
+            values[name] = read_map(words[:, :samples], channels)
+            if upper is not None:
+                values[name] = read_map(upper[:, :samples], channels) << 8 | values[name] & 0xFF
         return values
+
+    def downloads(self, run: Run) -> Downloads:
+        """Where they lie, until the core is started again."""
+        found: Downloads = {}
+        for download in run.downloads:
+            view = download.view
+            buffer = self._buffer(view.address.symbol)
+            buffer.invalidate()
+            upper = self._words(view.upper, buffer) if view.upper_offset else None
+            found[download.tensor] = self._words(view, buffer), upper
+        return found
 
     def _buffer(self, symbol: Symbol) -> Buffer:
         """Whatever the host touches has one to itself."""

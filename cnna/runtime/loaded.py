@@ -12,6 +12,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ from cnna.runtime.counters import Counters
 from cnna.runtime.driver import Batch, Callback, Driver, Times
 from cnna.runtime.pixels import PixelTable
 from cnna.runtime.turns import Turns
-from cnna.vision import OVERLAP, SCORE, BoxDecoder, MaskDecoder, Thresholds
+from cnna.vision import OVERLAP, SCORE, EarlyDecoder, MaskDecoder, Thresholds
 
 
 @dataclass(frozen=True)
@@ -160,33 +161,31 @@ class Loaded:
         with self._turn():
             decoder, thresholds = self._boxes, Thresholds(score, overlap)
 
-        def decode(values: Mapping[str, np.ndarray], picture: Any) -> Any:
-            heads = {port.tensor: values[port.tensor][0] for port in decoder.front.outputs}
-            return decoder.from_heads(heads, picture, thresholds)
+        def decode(taken: Any, picture: Any) -> Any:
+            return decoder.from_candidates(taken, picture, thresholds)
 
-        return self._for_each_picture(x, decode, decoder)
+        def answers(source: Iterator[inputs.Given]) -> Iterator[Any]:
+            return self._answers(map(self._given, source), early=finding.Early(decoder, score))
+
+        return finding.for_each_picture(self.network, x, self.placement.batch, answers, decode)
 
     def segment(self, x: Any) -> Any:
         """As `Accelerator.segment`."""
         with self._turn():
             decoder = MaskDecoder(self.network)
 
-        def decode(y: Any, picture: Any) -> Any:
-            return decoder.from_output((y[0] if isinstance(y, list) else y)[0], picture)
-
-        return self._for_each_picture(x, decode)
-
-    def _for_each_picture(
-        self, x: Any, decode: Callable[[Any, Any], Any], early: BoxDecoder | None = None
-    ) -> Any:
         def answers(source: Iterator[inputs.Given]) -> Iterator[Any]:
-            return self._answers(map(self._given, source), early=early)
+            each = self._answers(map(self._given, source))
+            return (y[0] if isinstance(y, list) else y for y in each)
 
-        return finding.for_each_picture(self.network, x, answers, decode)
+        network, batch = self.network, self.placement.batch
+        return finding.for_each_picture(
+            network, x, batch, answers, decoder.from_output, as_image=True
+        )
 
     @cached_property
-    def _boxes(self) -> BoxDecoder:
-        return BoxDecoder(self.network, early=True)
+    def _boxes(self) -> EarlyDecoder:
+        return EarlyDecoder(self.network)
 
     def _given(self, x: Any) -> inputs.Given:
         return inputs.read(self.network, x, pixels=self._table is not None)
@@ -216,12 +215,14 @@ class Loaded:
         self,
         source: Iterator[inputs.Given],
         progress: Callback = None,
-        early: BoxDecoder | None = None,
+        early: finding.Early | None = None,
     ) -> Generator[Any, None, None]:
-        """For an `early` decoder, they are the tensors that it reads, of one batch at most."""
+        """With `early`, they are each sample's candidates, of one batch at most."""
         network, driver = self.network, self.placement.driver
-        graph, skipped = (early.front, early.skipped) if early else (network.graph, frozenset())
-        decode = dict if early else network.decode
+        graph = early.decoder.front if early else network.graph
+        skipped = early.decoder.skipped if early else frozenset()
+        decode = early.from_values if early else network.decode
+        sift = early.sift if early and early.decoder.sifts else None
         if driver is None:
             for given in source:
                 with self._turn():
@@ -237,13 +238,13 @@ class Loaded:
                 calls.append(call := self._call(given))
                 for part in blocks(call.samples, self.placement.batch):
                     feeds = self._encoded(given, part)
-                    yield Batch(feeds, call.counters, call.times, progress, skipped)
+                    yield Batch(feeds, call.counters, call.times, progress, skipped, sift)
 
         parts = []
         answered = pipeline.overlapped(driver, batches(), self._turn, self._turns.if_free)
         with closing(answered):
             for batch in answered:
-                parts.append(decode(batch.values))
+                parts.append(batch.sifted or decode(batch.values))
                 if len(parts) == calls[0].batches:
                     y, parts = _joined(parts), []
                     self._answered(calls.popleft())
@@ -289,17 +290,22 @@ class Loaded:
         """As `Accelerator.benchmark`."""
         with self._turn():
             network, backend, batch = self.network, self.placement.backend, self.placement.batch
+            boxes = network.detector is not None
             batches = inputs.benchmark_batches(network, x, batch)
             self._check_outputs(x, {"the log": log, "the plot": benchmark.plot_path(log, plot)})
             for given in batches:  # so that any warning comes before the timing
                 self._examine(self._given(given))
 
+            one, many = (self.detect, self.detect) if boxes else (self.predict, self.stream)
+
             def run(number: int) -> float:
-                self.predict(batches[number % len(batches)])
+                one(batches[number % len(batches)])
                 return float(self._thread.last.times.waiting)
 
             def stream(numbers: Iterator[int]) -> Generator[Any, None, None]:
-                yield from self.stream(batches[number % len(batches)] for number in numbers)
+                answers: Any = many(batches[number % len(batches)] for number in numbers)
+                with closing(answers):  # boxes come for each picture, and not for each batch
+                    yield from islice(answers, batch - 1, None, batch) if boxes else answers
 
             simulated, macs = backend not in ("ref", "board"), network.graph.total_macs
             job = benchmark.Job(backend, simulated, batch, macs, run, lambda: self.report)

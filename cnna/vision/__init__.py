@@ -1,6 +1,6 @@
 """From a network's outputs to boxes and masks on a picture, and how accurate those are."""
 
-from cnna.vision.boxes import OVERLAP, SCORE, BoxDecoder, Thresholds
+from cnna.vision.boxes import OVERLAP, SCORE, BoxDecoder, EarlyDecoder, Thresholds
 from cnna.vision.masks import MaskDecoder
 from cnna.vision.results import Detection, Detections, Mask
 
@@ -10,6 +10,7 @@ __all__ = [
     "BoxDecoder",
     "Detection",
     "Detections",
+    "EarlyDecoder",
     "Mask",
     "MaskDecoder",
     "Thresholds",

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
-from PIL import Image
 
 from cnna.errors import CnnaError
-from cnna.graph import Port, Tensor
+from cnna.graph import Port
 from cnna.network import Network
 from cnna.network.detector import FAMILIES, grid_levels
-from cnna.ops import Origin, Tail, float_tail
-from cnna.vision.results import Detection, Detections, class_name
+from cnna.ops import Tail, float_tail
+from cnna.vision.heads import Maps, Reader, Sieve, Taken
+from cnna.vision.results import Detection, Detections, Picture, class_name
 
 Array = np.ndarray
 SCORE, OVERLAP = 0.25, 0.45
 MOST_BOXES = 1000
 _MOST_CANDIDATES = 30_000
-_SLACK = 1e-5  # more than float32 can move a score, so that the sieve loses none
+_BLOCK = 128  # boxes that are compared with each other at once
 _LARGEST_LOG = 20  # of a box's size in cells; its exponential must stay finite
 
 
@@ -45,122 +45,63 @@ class Thresholds:
                 )
 
 
-class _Sieve:
-    """Finds the boxes that may pass a score, by comparing one head's integers as they are."""
-
-    def __init__(self, origin: Origin, tensor: Tensor, scores_a_box: int) -> None:
-        self.head, self._sigmoid, self._tensor = origin.head, origin.sigmoid, tensor
-        channel_size = math.prod(tensor.shape[1:])
-        first, last = (
-            int(end) // channel_size for end in (origin.places.min(), origin.places.max())
-        )
-        self._channels = slice(first, last + 1)
-        self._boxes = np.full((last + 1 - first) * channel_size, -1, np.int32)
-        self._boxes[origin.places - first * channel_size] = origin.which // scores_a_box
-        self._holds_scores = (self._boxes.reshape(-1, channel_size) >= 0).any(axis=1)
-        # A value that is copied into several boxes has no single entry above.
-        self.is_sound = np.count_nonzero(self._boxes >= 0) == len(origin.places)
-
-    def boxes(self, integers: Array, score: float) -> Array:
-        least = score - _SLACK
-        if self._sigmoid:
-            least = math.log(least / (1 - least)) if least > 0 else -math.inf
-        tensor, limits = self._tensor, np.iinfo(np.int16)
-        counts = np.floor(least / tensor.channel_steps) + tensor.channel_zero_points
-        counts = np.where(self._holds_scores, counts[self._channels], limits.max)
-        counts = counts.clip(limits.min, limits.max).astype(np.int16)
-        passed = integers[self._channels] >= counts.reshape(-1, *(1,) * (integers.ndim - 1))
-        found = self._boxes[np.flatnonzero(passed)]
-        return found[found >= 0]
-
-
 class BoxDecoder:
-    """Decodes one sample at a time.
+    """Decodes one sample at a time, from the network's outputs."""
 
-    An `early` decoder needs only the outputs of `front`, which lacks the layers that make the
-    `skipped` tensors. It computes those itself, for the boxes whose scores may pass.
-    """
-
-    def __init__(self, network: Network, early: bool = False) -> None:
+    def __init__(self, network: Network) -> None:
         if network.detector is None or network.preprocessing is None:
             raise CnnaError(
                 "the network does not say how to decode boxes. Export it with --detector, "
                 f"which takes {', '.join(FAMILIES)}."
             )
-        graph, detector = network.graph, network.detector
+        detector = network.detector
         self._network, self._detector, self._steps = network, detector, network.preprocessing
-        self._tail = Tail(graph, float_tail(graph) if early else [])
-        self.front, self.skipped = self._tail.front(), self._tail.made
-        self._boxes, self._scores = graph.outputs[detector.boxes], graph.outputs[detector.scores]
-        self._box_places = self._places(self._boxes)[:, :4]
-        # With objectness first, where the family has it. No score is larger than that.
-        self._score_places = self._places(self._scores)[:, 1 if detector.kind == "ssd" else 4 :]
         self._objectness = detector.first_score == 5
-        self._bounds = self._score_places[:, :1] if self._objectness else self._score_places
-        origins = self._tail.origins(self._scores.tensor, self._bounds.ravel()) if early else None
-        sieves = [_Sieve(it, graph.tensors[it.head], self._bounds.shape[1]) for it in origins or ()]
-        self._sieves = sieves if all(sieve.is_sound for sieve in sieves) else []
+        # Scores have objectness first, where the family has it. No score is larger than that.
+        self._scores = slice(1 if detector.kind == "ssd" else 4, None)
+        self._bounds = slice(1 if self._objectness else None)
         if detector.units == "cells":
-            self._cells = _cells(grid_levels(self._steps.size, len(self._box_places)))
+            count = network.graph.outputs[detector.boxes].shape[0]
+            self._cells = _cells(grid_levels(self._steps.size, count))
 
     def from_outputs(
-        self, outputs: Sequence[Array], picture: Image.Image | None, thresholds: Thresholds
+        self, outputs: Sequence[Array], picture: Picture | None, thresholds: Thresholds
     ) -> Detections:
-        """From the real values that `predict` gives for a sample. Not for an `early` decoder."""
+        """From the real values that `predict` gives for a sample."""
         detector = self._detector
         rows, scores = (detector.by_box(outputs[at]) for at in (detector.boxes, detector.scores))
-        scores = scores[:, -self._score_places.shape[1] :]
-        chosen = np.flatnonzero((scores[:, : self._bounds.shape[1]] > thresholds.score).any(axis=1))
+        scores = scores[:, self._scores]
+        chosen = np.flatnonzero((scores[:, self._bounds] > thresholds.score).any(axis=1))
         return self._decode(chosen, rows[chosen, :4], scores[chosen], picture, thresholds)
-
-    def from_heads(
-        self, heads: Mapping[str, Array], picture: Image.Image | None, thresholds: Thresholds
-    ) -> Detections:
-        """From the tensors as the core and the host hold them."""
-        pick, score = self._tail.pick, thresholds.score
-        if self._sieves:
-            chosen = np.unique(
-                np.concatenate([s.boxes(heads[s.head], score) for s in self._sieves])
-            )
-        else:
-            bounds = pick(heads, self._scores.tensor, self._bounds)
-            chosen = np.flatnonzero((bounds > score).any(axis=1))
-        rows = pick(heads, self._boxes.tensor, self._box_places[chosen])
-        scores = pick(heads, self._scores.tensor, self._score_places[chosen])
-        return self._decode(chosen, rows, scores, picture, thresholds)
-
-    def _places(self, port: Port) -> Array:
-        places = np.arange(math.prod(port.shape), dtype=np.int32)[None]
-        return np.ascontiguousarray(self._detector.by_box(port.from_tensor(places)[0]))
 
     def _decode(
         self,
         chosen: Array,
         rows: Array,
         scores: Array,
-        picture: Image.Image | None,
+        picture: Picture | None,
         thresholds: Thresholds,
     ) -> Detections:
         """Without a `picture`, boxes are in the pixels of the network's input."""
         if self._objectness:
             scores = scores[:, :1] * scores[:, 1:]
-        passed = scores > thresholds.score
-        if self._detector.kind != "ssd":  # a YOLO box has only its best class
-            passed &= np.arange(scores.shape[1]) == scores.argmax(axis=1)[:, None]
         corners = self._corners(chosen, rows.astype(np.float64))
         shown = self._in_picture(corners, picture)
-        passed &= ((shown[:, 2:] > shown[:, :2]).all(axis=1) & np.isfinite(corners).all(axis=1))[
-            :, None
-        ]
-        boxes, classes = np.nonzero(passed)
-        order = np.argsort(-scores[boxes, classes], kind="stable")[:_MOST_CANDIDATES]
+        seen = (shown[:, 2:] > shown[:, :2]).all(axis=1) & np.isfinite(corners).all(axis=1)
+        if self._detector.kind == "ssd":
+            boxes, classes = np.nonzero((scores > thresholds.score) & seen[:, None])
+        else:  # a YOLO box has only its best class
+            best = scores.argmax(axis=1)
+            (boxes,) = ((scores[np.arange(len(best)), best] > thresholds.score) & seen).nonzero()
+            classes = best[boxes]
+        order = (-scores[boxes, classes]).argsort(kind="stable")[:_MOST_CANDIDATES]
         kept = order[suppress(corners[boxes[order]], classes[order], thresholds)]
         boxes, classes, labels = boxes[kept], classes[kept], self._network.labels
         numbers = (classes + self._detector.first_class).tolist()
-        found = zip(shown[boxes].tolist(), scores[boxes, classes].tolist(), numbers, strict=True)
+        names = {number: class_name(labels, number) for number in set(numbers)}
+        sides, passed = map(tuple, shown[boxes].tolist()), scores[boxes, classes].tolist()
         return Detections(
-            [Detection(tuple(box), score, n, class_name(labels, n)) for box, score, n in found],
-            picture,
+            map(Detection, sides, passed, numbers, map(names.__getitem__, numbers)), picture
         )
 
     def _corners(self, chosen: Array, rows: Array) -> Array:
@@ -176,27 +117,92 @@ class BoxDecoder:
             sizes = np.exp(np.minimum(sizes, _LARGEST_LOG)) * strides
         return np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=1)
 
-    def _in_picture(self, corners: Array, picture: Image.Image | None) -> Array:
+    def _in_picture(self, corners: Array, picture: Picture | None) -> Array:
         if picture is None:
             return corners.clip(0, self._steps.size[::-1] * 2)
-        left, top, columns, rows = self._steps.placement(*picture.size)
+        size = picture.shape[1::-1] if isinstance(picture, np.ndarray) else picture.size
+        left, top, columns, rows = self._steps.placement(*size)
         fractions = (corners - (left, top) * 2) / ((columns, rows) * 2)
-        return fractions.clip(0, 1) * (picture.size * 2)
+        return fractions.clip(0, 1) * (size * 2)
+
+
+class EarlyDecoder(BoxDecoder):
+    """Needs only the outputs of `front`, which lacks the layers that make the `skipped` tensors.
+
+    It computes those itself, for the boxes whose scores may pass. If it `sifts`, it finds those
+    by comparing integers.
+    """
+
+    def __init__(self, network: Network) -> None:
+        super().__init__(network)
+        graph, detector = network.graph, self._detector
+        boxes, scores = graph.outputs[detector.boxes], graph.outputs[detector.scores]
+        places = self._places(scores)[self._scores]
+        wanted = [(boxes.tensor, self._places(boxes)[:4]), (scores.tensor, places)]
+        tail = Tail(graph, float_tail(graph))
+        while (recipes := tail.recipes(wanted)) is None:
+            tail = Tail(graph, [])
+        bounds = tail.recipes([(scores.tensor, places[self._bounds])]) or []
+        self.front, self.skipped = tail.front(), tail.made
+        self._reader, self._count = Reader(graph, tail, recipes), places.shape[1]
+        self._sieves = Sieve.all_of(graph, tail, bounds)
+        self._bounds_reader = None if self._sieves else Reader(graph, tail, bounds)
+        self.sifts = bool(self._sieves)
+
+    def _places(self, port: Port) -> Array:
+        places = np.arange(math.prod(port.shape), dtype=np.int32)[None]
+        return self._detector.by_box(port.from_tensor(places)[0]).T
+
+    def candidates(self, heads: Maps, score: float) -> Taken:
+        """A copy of what `from_candidates` needs of the heads."""
+        passed = np.zeros(self._count + 1, bool)  # the last is for a sieve's -1
+        if reader := self._bounds_reader:
+            bounds = reader.outputs(reader.take(heads, np.arange(self._count)))
+            passed[:-1] = bounds.max(axis=1) > score
+        else:
+            for sieve in self._sieves:
+                passed[sieve.boxes(heads[sieve.head], score)] = True
+        return self._reader.take(heads, passed[:-1].nonzero()[0])
+
+    def from_candidates(
+        self, taken: Taken, picture: Picture | None, thresholds: Thresholds
+    ) -> Detections:
+        values = self._reader.outputs(taken)
+        return self._decode(taken.boxes, values[:, :4], values[:, 4:], picture, thresholds)
 
 
 def suppress(corners: Array, classes: Array, thresholds: Thresholds) -> list[int]:
     """Non-maximum suppression within each class, of boxes that come best first."""
-    areas = (corners[:, 2:] - corners[:, :2]).prod(axis=1)
-    alive, kept = np.ones(len(corners), bool), list[int]()
-    for best in range(len(corners)):
-        if alive[best] and len(kept) < thresholds.most:
-            kept.append(best)
-            rivals = np.flatnonzero(alive & (classes == classes[best]))
-            starts = np.maximum(corners[rivals, :2], corners[best, :2])
-            ends = np.minimum(corners[rivals, 2:], corners[best, 2:])
-            shared = np.maximum(ends - starts, 0).prod(axis=1)
-            alive[rivals] = shared <= thresholds.overlap * (areas[rivals] + areas[best] - shared)
-    return kept
+    sides, kept = np.ascontiguousarray(corners.T), list[int]()
+    areas = (sides[2] - sides[0]) * (sides[3] - sides[1])
+
+    def close(ours: Array | slice, theirs: slice) -> Array:
+        a, b = sides[:, ours, None], sides[:, None, theirs]
+        inner = np.minimum(a[2:], b[2:])
+        inner -= np.maximum(a[:2], b[:2])
+        shared = inner[0].clip(0) * inner[1]  # and so not above 0, if they are apart
+        enough = shared > thresholds.overlap * (areas[ours, None] + areas[theirs] - shared)
+        return enough & (classes[ours, None] == classes[theirs])
+
+    for first in range(0, len(corners), _BLOCK):
+        block = slice(first, first + _BLOCK)
+        rivals = np.packbits(close(block, block), axis=1, bitorder="little")
+        alive = (1 << len(rivals)) - 1  # a bit for each box of the block
+        if kept:
+            alive &= ~_bits(
+                np.packbits(close(np.array(kept), block).any(axis=0), bitorder="little")
+            )
+        while alive:
+            best = (alive & -alive).bit_length() - 1
+            kept.append(first + best)
+            alive &= ~(_bits(rivals[best]) | 1 << best)
+        if len(kept) >= thresholds.most:
+            break
+    return kept[: thresholds.most]
+
+
+def _bits(packed: Array) -> int:
+    return int.from_bytes(packed.tobytes(), "little")
 
 
 def _cells(levels: Sequence[tuple[int, int, int]]) -> Array:

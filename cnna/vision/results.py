@@ -15,6 +15,7 @@ from cnna.render import html
 from cnna.render.tables import Table, printable
 from cnna.vision import drawing
 
+Picture = Image.Image | np.ndarray  # pixels are (rows, columns, 3)
 UNSEEN = -1  # the class of a pixel that was cropped away
 _SHOWN_SIDE = 960  # a notebook stores every picture that it shows
 
@@ -40,9 +41,15 @@ class Detection:
 class Detections(list[Detection]):
     """A list of boxes, best first. `picture` is the upright picture that they were found in."""
 
-    def __init__(self, found: Iterable[Detection], picture: Image.Image | None) -> None:
+    def __init__(self, found: Iterable[Detection], picture: Picture | None) -> None:
         super().__init__(found)
-        self.picture = picture
+        self._picture = picture
+
+    @property
+    def picture(self) -> Image.Image | None:
+        if isinstance(self._picture, np.ndarray):  # only now, since it costs more than the boxes
+            self._picture = Image.fromarray(self._picture)
+        return self._picture
 
     def draw(self) -> Image.Image:
         """A copy of the picture, with the boxes and their labels."""

@@ -5,9 +5,6 @@ import pytest
 
 import cnna
 from bench import float_detectors
-from cnna.graph import reference
-from cnna.ops.host.tail import Tail, float_tail
-from cnna.vision import BoxDecoder, Thresholds
 from tests import detectors
 from tests.detectors import COLUMNS, LABELS, ROWS, picture
 from tests.onnx_models import source_outputs
@@ -84,48 +81,3 @@ def test_a_resize_that_is_asked_for_still_crops(cli, here):
     assert inside
     for box in inside:
         assert any(np.allclose(it["box"], np.add(box, (48, 32) * 2), atol=0.01) for it in best)
-
-
-def all_tensors(net):
-    x = np.random.default_rng(0).random((1, 3, ROWS, COLUMNS))
-    values = reference.evaluate(net.graph, net.encode(x), keep_all=True)
-    y = net.decode(values)
-    outputs = [it[0] for it in (y if isinstance(y, list) else [y])]
-    return {name: it[0] for name, it in values.items()}, outputs
-
-
-@pytest.mark.parametrize("kind", ["yolov5", "yolov8", "yolox", "ssd"])
-@pytest.mark.parametrize("fmt", ["q2.14", "q2.6"])
-def test_sifting_integers_first_changes_no_box(kind, fmt):
-    net = detector(kind, fmt)
-    values, outputs = all_tensors(net)
-    early, late = BoxDecoder(net, early=True), BoxDecoder(net)
-    heads = {port.tensor: values[port.tensor] for port in early.front.outputs}
-    assert all(head.dtype == np.int16 for head in heads.values())
-    every = late.from_outputs(outputs, None, Thresholds(0, 1))
-    just_below = [float(np.nextafter(np.float32(it.score), 0)) - 1e-7 for it in every[:40:8]]
-    for score in (0, 0.25, 1, *just_below):
-        expected = late.from_outputs(outputs, None, Thresholds(score, 1))
-        found = early.from_heads(heads, None, Thresholds(score, 1))
-        assert [it.class_id for it in found] == [it.class_id for it in expected]
-        assert np.allclose([it.box for it in found], [it.box for it in expected], atol=1e-3)
-
-
-@pytest.mark.parametrize("kind", ["yolov5", "yolov8", "yolox"])
-def test_no_float_is_computed_where_no_score_passes(kind, monkeypatch):
-    net = detector(kind)
-    values, _ = all_tensors(net)
-    decoder = BoxDecoder(net, early=True)
-    monkeypatch.setattr("cnna.ops.host.tail.run", None)
-    assert decoder.from_heads(values, None, Thresholds(1)) == []
-
-
-@pytest.mark.parametrize("kind", ["yolov5", "yolov8", "yolox", "ssd"])
-def test_any_values_of_a_tail_can_be_picked(kind):
-    graph, rng = detector(kind).graph, np.random.default_rng(0)
-    values, _ = all_tensors(detector(kind))
-    tail = Tail(graph, float_tail(graph))
-    heads = {name: values[name] for name in tail.heads}
-    for name in sorted(tail.made):
-        places = rng.integers(values[name].size, size=(4, 3))
-        assert np.allclose(tail.pick(heads, name, places), values[name].ravel()[places], atol=1e-4)

@@ -47,6 +47,32 @@ def test_several_pictures_give_a_list_and_a_generator_an_iterator(acc, here):
     assert next(source, None)
 
 
+def test_a_list_fills_batches(acc, monkeypatch):
+    frames = [np.asarray(picture(96, 50 + 3 * n, n)) for n in range(6)]
+    acc.load(detector("yolov8"))
+    each, sizes, evaluate = (
+        [acc.detect(Image.fromarray(it)) for it in frames],
+        [],
+        reference.evaluate,
+    )
+    acc.load(detector("yolov8"), batch=4)
+    monkeypatch.setattr(
+        reference,
+        "evaluate",
+        lambda graph, x: sizes.extend(map(len, x.values())) or evaluate(graph, x),
+    )
+    found = acc.detect(frames)
+    assert (found, sizes) == (each, [4, 2])
+    assert all(np.array_equal(it.picture, frame) for it, frame in zip(found, frames, strict=True))
+
+
+def test_a_benchmark_goes_all_the_way_to_boxes(acc, monkeypatch):
+    acc.load(detector("yolov8"), batch=2)
+    decoded = []
+    monkeypatch.setattr("cnna.vision.boxes.suppress", lambda *a: decoded.append(a) or [])
+    assert acc.benchmark(seconds=0.01).samples + 2 == len(decoded)
+
+
 def test_what_detect_refuses(acc):
     acc.load(segmenter())
     with pytest.raises(cnna.CnnaError, match="--detector"):
@@ -68,7 +94,7 @@ def test_a_mask_has_the_picture_s_own_pixels(acc):
 
 @pytest.mark.slow
 def test_a_core_gives_the_same_boxes_without_running_the_tail(acc, monkeypatch):
-    frames = detectors.frames()[:3]
+    frames = np.stack([np.asarray(picture(96, 50, seed)) for seed in range(3)])
     acc.load(detector("yolov8"))
     expected = acc.detect(frames)
 
@@ -85,6 +111,7 @@ def test_a_core_gives_the_same_boxes_without_running_the_tail(acc, monkeypatch):
         assert found == expected
         assert np.array_equal([it.picture for it in found], frames)
         assert "softmax" not in ran
+        assert core.add(detector("yolov8"), batch=2).detect(frames) == expected
         second.predict(frames[0])
         assert "softmax" in ran
 

@@ -1,14 +1,17 @@
-"""The float layers at a network's end, computed only for the few values that are wanted.
+"""The float layers at a network's end, computed only for the few items that are wanted.
 
-A *place* is an index into one sample's flattened tensor. The *heads* are what the tail reads.
+An *item*, such as a box, is a few values of the outputs. A *place* is an index into one sample's
+flattened tensor, and a table of places has a column for each item. The *heads* are what the tail
+reads. All work on places is done once, so that only arithmetic is left for each sample.
 """
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -16,26 +19,55 @@ from cnna.graph import Graph, Port, Shape
 from cnna.ops.host.layer import OPS, Host, each_value, run
 
 Array = np.ndarray
+_MOST_READS = 8  # of each value, on average; beyond that, a whole layer is cheaper
 
 
 @dataclass(frozen=True)
-class _Work:
-    """`compute` takes each input's values at the places that it `reads`, and gives the output's
-    at the places that it `writes`."""
+class _Step:
+    """`compute` takes the items' numbers and the lines that it `reads` of each input, and gives
+    `width` new lines. A line holds one value of every item."""
 
+    layer: Host
     reads: Sequence[Array]
-    writes: Array
-    compute: Callable[[list[Array]], Array]
+    width: int
+    compute: Callable[[Array, list[Array]], Array]
 
 
 @dataclass(frozen=True)
-class Origin:
-    """The wanted values numbered `which` are a head's at `places`, or else the sigmoid of those."""
+class Recipe:
+    """How some `items` are made from the heads' values at the `places` that `Tail.locate` takes."""
 
-    head: str
-    which: Array
+    items: Array
     places: Array
-    sigmoid: bool
+    steps: Sequence[_Step]
+    result: Array
+
+    @property
+    def is_sigmoid(self) -> bool:
+        """Whether the result is just the sigmoid of what is read."""
+        ops = [(step.layer.op, bool(step.layer.constants)) for step in self.steps]
+        return ops == [("sigmoid", False)] and self.result.min() >= len(self.places)
+
+    def compute(self, chosen: Array, values: Array) -> Array:
+        """For the items at `chosen` among its own, from the real `values` of their places."""
+        end = len(values)
+        lines = np.empty((end + sum(step.width for step in self.steps), len(chosen)), np.float32)
+        lines[:end] = values
+        for step in self.steps:
+            inputs = [lines.take(reads, 0) for reads in step.reads]
+            lines[end : (end := end + step.width)] = step.compute(chosen, inputs)
+        return lines.take(self.result, 0)
+
+
+class _Entangled(Exception):
+    """A layer mixes the items."""
+
+
+class _Parted(Exception):
+    """Items come from different layers, which `makers` numbers."""
+
+    def __init__(self, makers: Array) -> None:
+        self.makers = makers
 
 
 def float_tail(graph: Graph) -> list[Host]:
@@ -52,108 +84,105 @@ def float_tail(graph: Graph) -> list[Host]:
 
 
 class Tail:
+    """The places of the heads, and then of each layer that computes, are numbered end to end."""
+
     def __init__(self, graph: Graph, layers: Sequence[Host]) -> None:
         self._graph, self._layers = graph, layers
-        self._sources = {it.output: self._copied_from(it) for it in layers if _copies(it)}
+        self._computing = [layer for layer in layers if not _copies(layer)]
         self.made = frozenset(layer.output for layer in layers)
         read = [name for layer in layers for name in layer.inputs]
-        self.heads = frozenset([*read, *(port.tensor for port in graph.outputs)]) - self.made
+        self.heads = sorted({*read, *(port.tensor for port in graph.outputs)} - self.made)
+        self._own = [*self.heads, *(layer.output for layer in self._computing)]
+        self._starts = np.cumsum([0, *(math.prod(graph.shape(name)) for name in self._own)])
 
     def front(self) -> Graph:
         """All before the tail, with the heads as its outputs."""
         graph = self._graph
         layers = tuple(layer for layer in graph.layers if layer.output not in self.made)
-        shapes = {name: graph.shape(name) for name in sorted(self.heads)}
+        shapes = {name: graph.shape(name) for name in self.heads}
         ports = (
             Port(name, name, shape, tuple(range(len(shape)))) for name, shape in shapes.items()
         )
         return replace(graph, layers=layers, outputs=tuple(ports))
 
-    def pick(self, heads: Mapping[str, Array], tensor: str, places: Array) -> Array:
-        """A tensor's real values at `places`, from one sample's `heads`."""
-        wanted = defaultdict(list, {tensor: [places.ravel()]})
-        plan = []
-        for layer in reversed(self._layers):
-            parts = wanted.pop(layer.output, [])
-            if sum(map(len, parts)):
-                work = self._work(
-                    layer, np.unique(np.concatenate(parts)) if parts[1:] else parts[0]
-                )
-                plan.append((layer, work))
-                for name, reads in zip(layer.inputs, work.reads, strict=True):
-                    wanted[name].append(reads.ravel())
-        made: dict[str, Array] = {}
+    def locate(self, places: Array) -> tuple[Array, Array]:
+        """For a recipe's places, each one's number among the `heads`, and its place in that."""
+        heads = np.searchsorted(self._starts, places, "right") - 1
+        return heads, places - self._starts[heads]
 
-        def real(name: str, at: Array) -> Array:
-            if not at.size:
-                return np.empty(at.shape, np.float32)
-            return made[name][at] if name in made else self._head(name, heads[name], at)
+    def recipes(self, wanted: Sequence[tuple[str, Array]]) -> list[Recipe] | None:
+        """For items that have these places in these tensors. None if a layer mixes the items."""
+        sources = self._sources()
+        table = np.concatenate([sources[tensor][places] for tensor, places in wanted])
+        recipes, groups = [], [np.arange(table.shape[1])]
+        while groups:
+            items = groups.pop()
+            try:
+                recipes.append(self._recipe(items, table[:, items], sources))
+            except _Parted as parted:
+                groups += [items[parted.makers == maker] for maker in np.unique(parted.makers)]
+            except _Entangled:
+                return None
+        return recipes
 
-        for layer, work in reversed(plan):
-            # Only the places that are written are ever read, so the rest costs nothing.
-            made[layer.output] = np.empty(math.prod(self._graph.shape(layer.output)), np.float32)
-            made[layer.output][work.writes] = work.compute(
-                list(map(real, layer.inputs, work.reads))
-            )
-        return real(tensor, places)
+    def _sources(self) -> dict[str, Array]:
+        """For each place of each tensor, the number of the value that it is, or is a copy of."""
+        sources = {
+            name: np.arange(*self._starts[at : at + 2], dtype=np.uint32)
+            for at, name in enumerate(self._own)
+        }
+        for layer in filter(_copies, self._layers):
+            operands = [sources[name].reshape(1, *self._graph.shape(name)) for name in layer.inputs]
+            moved = OPS[layer.op].compute(*operands, **layer.attributes, **layer.constants)
+            sources[layer.output] = moved.ravel()
+        return sources
 
-    def origins(self, tensor: str, places: Array) -> list[Origin] | None:
-        """None unless each of these values is a copy of an integer, or the sigmoid of one."""
-        open_ends = defaultdict(list, {tensor: [(np.arange(len(places)), places, False)]})
-        for layer in reversed(self._layers):
-            for which, at, sigmoid in open_ends.pop(layer.output, []):
-                if layer.op == "sigmoid" and not sigmoid and not layer.constants:
-                    open_ends[layer.inputs[0]].append((which, at, True))
-                elif layer.output in self._sources:
-                    for name, (own, reads) in zip(
-                        layer.inputs, self._split(layer, at), strict=True
-                    ):
-                        if len(reads):
-                            open_ends[name].append((which[own], reads, sigmoid))
-                else:
-                    return None
-        found = [Origin(name, *end) for name, ends in open_ends.items() for end in ends]
-        return found if all(self._graph.tensors[it.head].quantization for it in found) else None
+    def _recipe(self, items: Array, table: Array, sources: Mapping[str, Array]) -> Recipe:
+        starts = self._starts[len(self.heads) : -1]
+        # By who makes them, 0 being the heads. A line that is wanted twice is made once.
+        wanted: dict[int, dict[bytes, Array]] = defaultdict(dict)
 
-    def _head(self, name: str, values: Array, places: Array) -> Array:
-        tensor = self._graph.tensors[name]
-        at = _coordinates(places, tensor.shape)
-        if tensor.quantization is None:
-            return values[at]
-        counts = values[at] - tensor.channel_zero_points[at[0]]
-        return (counts * tensor.channel_steps[at[0]]).astype(np.float32)
+        def want(lines: Array) -> list[bytes]:
+            keys = []
+            for line in lines:
+                first, last = np.searchsorted(starts, [line.min(), line.max()], "right")
+                if first != last:
+                    raise _Parted(np.digitize(line, starts))
+                keys.append(line.tobytes())
+                wanted[first][keys[-1]] = line
+            return keys
 
-    def _copied_from(self, layer: Host) -> Array:
-        """For each value of the output, its place among the inputs laid end to end."""
-        operands, start = [], 0
-        for shape in map(self._graph.shape, layer.inputs):
-            places = np.arange(start, start := start + math.prod(shape), dtype=np.uint32)
-            operands.append(places.reshape(1, *shape))
-        return OPS[layer.op].compute(*operands, **layer.attributes, **layer.constants).ravel()
+        result = want(table)
+        planned: list[tuple[_Step, list[list[bytes]], dict[bytes, int]]] = []
+        for number, layer in reversed(list(enumerate(self._computing, 1))):
+            if lines := wanted.get(number):
+                step, made = self._step(layer, np.stack(list(lines.values())) - starts[number - 1])
+                pairs = zip(layer.inputs, step.reads, strict=True)
+                reads = [want(sources[name][places]) for name, places in pairs]
+                planned.insert(0, (step, reads, dict(zip(lines, made.tolist(), strict=True))))
+        at, steps = {key: line for line, key in enumerate(wanted[0])}, []
+        firsts = accumulate((step.width for step, _, _ in planned), initial=len(at))
+        for (step, reads, own), first in zip(planned, firsts, strict=False):
+            steps.append(replace(step, reads=[np.array([at[key] for key in it]) for it in reads]))
+            at.update((key, first + line) for key, line in own.items())
+        places = np.stack(list(wanted[0].values()))
+        return Recipe(items, places, steps, np.array([at[key] for key in result]))
 
-    def _split(self, layer: Host, places: Array) -> Iterator[tuple[Array, Array]]:
-        """For each input of a copy, which of the places it fills, and from which of its own."""
-        sources = self._sources[layer.output][places].astype(np.intp)
-        for shape in map(self._graph.shape, layer.inputs):
-            own = np.flatnonzero((sources >= 0) & (sources < math.prod(shape)))
-            yield own, sources[own]
-            sources -= math.prod(shape)
-
-    def _work(self, layer: Host, places: Array) -> _Work:
+    def _step(self, layer: Host, places: Array) -> tuple[_Step, Array]:
+        """It still reads tables of places. The array says which of its lines are the `places`."""
         shapes, shape = list(map(self._graph.shape, layer.inputs)), self._graph.shape(layer.output)
-        if layer.output in self._sources:
-            owns, reads = zip(*self._split(layer, places), strict=True)
-            return _Work(reads, places[np.concatenate(owns)], np.concatenate)
         span = OPS[layer.op].span
         if span is each_value:
-            return _by_value(layer, shapes, shape, places)
+            return _by_value(layer, shapes, shape, places), np.arange(len(places))
         across = [axis for axis in range(len(shape)) if axis not in span(layer.attributes)]
         by_place = [c.shape for c in layer.constants.values() if c.ndim == len(shape)]
-        if all(own[axis] == 1 for own in by_place for axis in across) and all(
-            own[axis] == shape[axis] for own in shapes for axis in across
+        if not (
+            across
+            and all(own[axis] == 1 for own in by_place for axis in across)
+            and all(own[axis] == shape[axis] for own in shapes for axis in across)
         ):
-            return _by_fibre(layer, shapes, shape, places, across)
-        return _by_fibre(layer, shapes, shape, places, [])
+            raise _Entangled
+        return _by_fibre(layer, shapes, shape, places, across)
 
 
 def _copies(layer: Host) -> bool:
@@ -165,37 +194,62 @@ def _coordinates(places: Array, shape: Shape) -> tuple[Array, ...]:
     return tuple(axis.reshape(places.shape) for axis in np.unravel_index(places.ravel(), shape))
 
 
-def _by_value(layer: Host, shapes: Sequence[Shape], shape: Shape, places: Array) -> _Work:
+def narrowed(table: Array) -> Array:
+    """One column, if all items have the same."""
+    return table[:, :1].copy() if (table == table[:, :1]).all() else table
+
+
+def columns(table: Array, chosen: Array) -> Array:
+    """Of a table that may be `narrowed`."""
+    return table if table.shape[1] == 1 else table.take(chosen, 1)
+
+
+def _by_value(layer: Host, shapes: Sequence[Shape], shape: Shape, places: Array) -> _Step:
     at = _coordinates(places, shape)
     # Clipping a coordinate is what broadcasting does to an axis of one value.
     reads = [np.ravel_multi_index(at[-len(own) :], own, mode="clip") for own in shapes]
-    constants = {key: np.broadcast_to(array, shape)[at] for key, array in layer.constants.items()}
+    tables = {key: narrowed(np.broadcast_to(it, shape)[at]) for key, it in layer.constants.items()}
 
-    def compute(inputs: list[Array]) -> Array:
+    def compute(chosen: Array, inputs: list[Array]) -> Array:
+        constants = {key: columns(table, chosen) for key, table in tables.items()}
         return run(layer.op, [x[None] for x in inputs], layer.attributes, constants)[0]
 
-    return _Work(reads, places, compute)
+    return _Step(layer, reads, len(places), compute)
 
 
 def _by_fibre(
     layer: Host, shapes: Sequence[Shape], shape: Shape, places: Array, across: Sequence[int]
-) -> _Work:
-    """The operator works alike all along the axes `across`, so each position on those that is
-    wanted can pass for a sample. With no such axis, the whole layer is computed."""
+) -> tuple[_Step, Array]:
+    """The operator works alike all along the axes `across`, so the fibres that are wanted can be
+    laid side by side on the last of those."""
+
+    def fibre(own: Shape) -> Shape:
+        return tuple(1 if axis in across else size for axis, size in enumerate(own))
+
     at, sizes = _coordinates(places, shape), [shape[axis] for axis in across]
-    positions: Sequence[Array] = ()
-    if across:
-        wanted = np.zeros(sizes, bool)
-        wanted[tuple(at[axis] for axis in across)] = True
-        positions = np.nonzero(wanted)
+    within = narrowed(np.ravel_multi_index(at, fibre(shape), mode="clip"))
+    lines = np.ravel_multi_index([at[axis] for axis in across], sizes)
+    distinct = {line.tobytes(): line for line in lines}
+    numbers = {key: number for number, key in enumerate(distinct)}
+    positions = _coordinates(np.stack(list(distinct.values())), tuple(sizes))
+    if within.shape[1] > 1 or positions[0].size > _MOST_READS * math.prod(sizes):
+        raise _Entangled
 
-    def fibres(own: Shape) -> Array:
-        index = list(np.indices((1, *own), sparse=True)[1:])
+    def reads(own: Shape) -> Array:
+        index = [axis.reshape(-1, 1, 1) for axis in np.indices(fibre(own))]
         for axis, position in zip(across, positions, strict=True):
-            index[axis] = position.reshape(-1, *(1,) * len(own))
-        return np.ravel_multi_index(index, own)
+            index[axis] = position
+        return np.ravel_multi_index(index, own).reshape(-1, places.shape[1])
 
-    def compute(inputs: list[Array]) -> Array:
-        return run(layer.op, inputs, layer.attributes, layer.constants)
+    last, width = across[-1] + 1, math.prod(fibre(shape)) * len(distinct)
+    forms = [(1, *fibre(own), -1) for own in shapes]
 
-    return _Work(list(map(fibres, shapes)), fibres(shape), compute)
+    def compute(chosen: Array, inputs: list[Array]) -> Array:
+        laid = [
+            x.reshape(it).swapaxes(last, -1)[..., 0] for x, it in zip(inputs, forms, strict=True)
+        ]
+        y = run(layer.op, laid, layer.attributes, layer.constants)
+        return y[..., None].swapaxes(last, -1).reshape(width, -1)
+
+    made = within[:, 0] * len(distinct) + [numbers[line.tobytes()] for line in lines]
+    return _Step(layer, list(map(reads, shapes)), width, compute), made
