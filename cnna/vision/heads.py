@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from cnna.graph import Graph, Tensor
 from cnna.ops.host.tail import Recipe, Tail, columns, narrowed
 
 Array = np.ndarray
+Least = Callable[[float], float | None]  # from a score to the least real value that may give it
 _SLACK = 1e-5  # more than float32 can move a score, so that the sieve loses none
 
 
@@ -137,9 +138,9 @@ class Sieve:
     """Finds the boxes that may pass a score, by comparing one head's integers where they lie."""
 
     def __init__(
-        self, head: str, tensor: Tensor, places: Array, boxes: Array, sigmoid: bool
+        self, head: str, tensor: Tensor, places: Array, boxes: Array, least: Least
     ) -> None:
-        self.head, self._tensor, self._sigmoid = head, tensor, sigmoid
+        self.head, self._tensor, self._least = head, tensor, least
         channels, pixels = np.divmod(places, size := math.prod(tensor.shape[1:]))
         self._holds_scores = np.bincount(channels, minlength=tensor.shape[0]) > 0
         table = np.full((tensor.shape[0], size), -1, np.int32)
@@ -155,10 +156,10 @@ class Sieve:
 
     @classmethod
     def all_of(cls, graph: Graph, tail: Tail, recipes: Sequence[Recipe]) -> list[Sieve]:
-        """None at all, unless each score of these recipes is an integer or the sigmoid of one."""
+        """None at all, unless each score of these recipes rises with one integer."""
         sieves = []
         for recipe in recipes:
-            if recipe.steps and not recipe.is_sigmoid:
+            if recipe.least(0.5) is None:
                 return []
             heads, places = tail.locate(recipe.places)
             boxes = np.broadcast_to(recipe.items, places.shape)
@@ -166,7 +167,7 @@ class Sieve:
                 tensor, own = graph.tensors[name := tail.heads[head]], heads == head
                 if tensor.quantization is None:
                     return []
-                sieves.append(cls(name, tensor, places[own], boxes[own], recipe.is_sigmoid))
+                sieves.append(cls(name, tensor, places[own], boxes[own], recipe.least))
         return sieves if all(sieve.is_sound for sieve in sieves) else []
 
     def boxes(self, held: Map, score: float) -> Array:
@@ -186,9 +187,8 @@ class Sieve:
 
     def _limits(self, words: Array, score: float, shift: int) -> tuple[slice, Array, Array]:
         """The planes with scores, the least words that may pass in a row, and each lane's line."""
-        least = score - _SLACK
-        if self._sigmoid:
-            least = math.log(least / (1 - least)) if least > 0 else -math.inf
+        least = self._least(score - _SLACK)
+        assert least is not None
         tensor, ends, (count, *_, across, lanes) = self._tensor, np.iinfo(words.dtype), words.shape
         counts = np.floor(least / tensor.channel_steps) + tensor.channel_zero_points
         counts = np.where(self._holds_scores, np.floor(counts / (1 << shift)), ends.max)

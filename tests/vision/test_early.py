@@ -1,5 +1,7 @@
 """Sifting the core's integers first changes no box, and spares the work on all the others."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -17,6 +19,7 @@ from cnna.vision.heads import Map, Reader
 from tests import detectors
 from tests.detectors import COLUMNS, ROWS
 from tests.onnx_models import Model
+from tests.quantized_models import statically_quantized
 from tests.vision.conftest import detector
 
 KINDS = ["yolov5", "yolov8", "yolox", "ssd"]
@@ -55,6 +58,14 @@ def early_boxes(net, values, thresholds, held=on_host):
     return early.from_candidates(taken, None, thresholds), len(taken.boxes)
 
 
+@cache
+def quantized_elsewhere(kind):
+    """Its tail rounds after every layer."""
+    x = np.random.default_rng(1).random((8, 3, ROWS, COLUMNS), np.float32)
+    model = getattr(detectors, kind)(**({"fractions": True} if kind != "yolox" else {}))
+    return cnna.export(statically_quantized(model, [x]), detector=kind)
+
+
 def assert_same(found, expected):
     assert [it.class_id for it in found] == [it.class_id for it in expected]
     assert np.allclose([it.box for it in found], [it.box for it in expected], atol=1e-3)
@@ -74,6 +85,20 @@ def test_sifting_integers_first_changes_no_box(kind, fmt, held):
         assert_same(found, late.from_outputs(outputs, None, Thresholds(score, 1)))
     if kind in ("yolov8", "ssd"):  # the others sift by objectness, which here is mostly high
         assert early_boxes(net, values, Thresholds(just_below[0]), held)[1] < len(every) / 2
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_the_tail_of_a_quantized_model_is_spared_too(kind):
+    net = quantized_elsewhere(kind)
+    (values, outputs), early, late = all_tensors(net), EarlyDecoder(net), BoxDecoder(net)
+    assert any(net.graph.tensors[name].quantization for name in early.skipped)
+    assert early.sifts
+    assert "sigmoid" not in [layer.op for layer in early.front.layers]
+    scores = sorted({it.score for it in late.from_outputs(outputs, None, Thresholds(0, 1))})
+    assert len(scores) > 10
+    for score in (0, *(it - 1e-6 for it in scores[::3]), 1):
+        found, _ = early_boxes(net, values, Thresholds(score, 1), on_core)
+        assert_same(found, late.from_outputs(outputs, None, Thresholds(score, 1)))
 
 
 @pytest.mark.parametrize("kind", KINDS[:3])

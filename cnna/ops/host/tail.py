@@ -15,7 +15,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from cnna.graph import Graph, Port, Shape
+from cnna.graph import Graph, Port, Shape, Tensor
+from cnna.graph.graph import unused_name
 from cnna.ops.host.layer import OPS, Host, each_value, run
 
 Array = np.ndarray
@@ -25,12 +26,20 @@ _MOST_READS = 8  # of each value, on average; beyond that, a whole layer is chea
 @dataclass(frozen=True)
 class _Step:
     """`compute` takes the items' numbers and the lines that it `reads` of each input, and gives
-    `width` new lines. A line holds one value of every item."""
+    `width` new lines. A line holds one value of every item. `least` is as the recipe's."""
 
-    layer: Host
     reads: Sequence[Array]
     width: int
     compute: Callable[[Array, list[Array]], Array]
+    least: Callable[[float], float] | None = None
+
+
+@dataclass(frozen=True)
+class _Rounding:
+    """Stands after a layer whose result is stored as integers, as in a quantized model's tail."""
+
+    inputs: tuple[str]
+    output: str
 
 
 @dataclass(frozen=True)
@@ -42,11 +51,16 @@ class Recipe:
     steps: Sequence[_Step]
     result: Array
 
-    @property
-    def is_sigmoid(self) -> bool:
-        """Whether the result is just the sigmoid of what is read."""
-        ops = [(step.layer.op, bool(step.layer.constants)) for step in self.steps]
-        return ops == [("sigmoid", False)] and self.result.min() >= len(self.places)
+    def least(self, result: float) -> float | None:
+        """No smaller value that is read can give this result. None unless the steps are a chain
+        of functions that only rise."""
+        lines, end = self.result, len(self.places) + sum(step.width for step in self.steps)
+        for step in reversed(self.steps):
+            end -= step.width
+            if step.least is None or lines.min() < end:
+                return None
+            (lines,), result = step.reads, step.least(result)
+        return result
 
     def compute(self, chosen: Array, values: Array) -> Array:
         """For the items at `chosen` among its own, from the real `values` of their places."""
@@ -71,12 +85,11 @@ class _Parted(Exception):
 
 
 def float_tail(graph: Graph) -> list[Host]:
-    """The float layers that only others of their kind read."""
+    """The layers that work in float32, and that only others of their kind read."""
     layers: list[Host] = []
     read_by_others: set[str] = set()
     for layer in reversed(graph.layers):
-        is_float = graph.tensors[layer.output].quantization is None
-        if isinstance(layer, Host) and is_float and layer.output not in read_by_others:
+        if isinstance(layer, Host) and layer.output not in read_by_others:
             layers.append(layer)
         else:
             read_by_others.update(layer.inputs)
@@ -87,13 +100,21 @@ class Tail:
     """The places of the heads, and then of each layer that computes, are numbered end to end."""
 
     def __init__(self, graph: Graph, layers: Sequence[Host]) -> None:
-        self._graph, self._layers = graph, layers
-        self._computing = [layer for layer in layers if not _copies(layer)]
+        self._graph, self._shapes = graph, {name: it.shape for name, it in graph.tensors.items()}
+        self._layers: list[Host | _Rounding] = []
+        for layer in layers:
+            if _rounds(graph, layer):
+                real = unused_name(layer.output, self._shapes)
+                self._shapes[real] = graph.shape(layer.output)
+                self._layers += [replace(layer, output=real), _Rounding((real,), layer.output)]
+            else:
+                self._layers.append(layer)
+        self._computing = [it for it in self._layers if not (isinstance(it, Host) and _copies(it))]
         self.made = frozenset(layer.output for layer in layers)
         read = [name for layer in layers for name in layer.inputs]
         self.heads = sorted({*read, *(port.tensor for port in graph.outputs)} - self.made)
         self._own = [*self.heads, *(layer.output for layer in self._computing)]
-        self._starts = np.cumsum([0, *(math.prod(graph.shape(name)) for name in self._own)])
+        self._starts = np.cumsum([0, *(math.prod(self._shapes[name]) for name in self._own)])
 
     def front(self) -> Graph:
         """All before the tail, with the heads as its outputs."""
@@ -131,8 +152,10 @@ class Tail:
             name: np.arange(*self._starts[at : at + 2], dtype=np.uint32)
             for at, name in enumerate(self._own)
         }
-        for layer in filter(_copies, self._layers):
-            operands = [sources[name].reshape(1, *self._graph.shape(name)) for name in layer.inputs]
+        for layer in self._layers:
+            if not (isinstance(layer, Host) and _copies(layer)):
+                continue
+            operands = [sources[name].reshape(1, *self._shapes[name]) for name in layer.inputs]
             moved = OPS[layer.op].compute(*operands, **layer.attributes, **layer.constants)
             sources[layer.output] = moved.ravel()
         return sources
@@ -168,9 +191,11 @@ class Tail:
         places = np.stack(list(wanted[0].values()))
         return Recipe(items, places, steps, np.array([at[key] for key in result]))
 
-    def _step(self, layer: Host, places: Array) -> tuple[_Step, Array]:
+    def _step(self, layer: Host | _Rounding, places: Array) -> tuple[_Step, Array]:
         """It still reads tables of places. The array says which of its lines are the `places`."""
-        shapes, shape = list(map(self._graph.shape, layer.inputs)), self._graph.shape(layer.output)
+        if isinstance(layer, _Rounding):
+            return _rounded(self._graph.tensors[layer.output], places), np.arange(len(places))
+        shapes, shape = [self._shapes[name] for name in layer.inputs], self._shapes[layer.output]
         span = OPS[layer.op].span
         if span is each_value:
             return _by_value(layer, shapes, shape, places), np.arange(len(places))
@@ -188,6 +213,13 @@ class Tail:
 def _copies(layer: Host) -> bool:
     joins = layer.op in ("concat", "split") and not any(map(str.isdigit, layer.constants))
     return joins or OPS[layer.op].moves
+
+
+def _rounds(graph: Graph, layer: Host) -> bool:
+    """A copy of integers with one scale gives those very integers."""
+    tensor = graph.tensors[layer.output]
+    alike = all(graph.tensors[name].quantization == tensor.quantization for name in layer.inputs)
+    return bool(tensor.quantization) and not (_copies(layer) and alike and len(tensor.steps) == 1)
 
 
 def _coordinates(places: Array, shape: Shape) -> tuple[Array, ...]:
@@ -214,7 +246,28 @@ def _by_value(layer: Host, shapes: Sequence[Shape], shape: Shape, places: Array)
         constants = {key: columns(table, chosen) for key, table in tables.items()}
         return run(layer.op, [x[None] for x in inputs], layer.attributes, constants)[0]
 
-    return _Step(layer, reads, len(places), compute)
+    return _Step(reads, len(places), compute, _least(layer))
+
+
+def _least(layer: Host) -> Callable[[float], float] | None:
+    if layer.op == "sigmoid" and not layer.constants:
+        return lambda y: math.log(y / (1 - y)) if 0 < y < 1 else math.copysign(math.inf, y - 0.5)
+    if ends := layer.clamp_ends:
+        return lambda y: y if ends[0] is None or y > ends[0] else -math.inf
+    return None
+
+
+def _rounded(tensor: Tensor, places: Array) -> _Step:
+    channels = places // math.prod(tensor.shape[1:])
+    fmt, steps, zero_points = tensor.format, tensor.channel_steps, tensor.channel_zero_points
+    tables = [narrowed(it[channels]) for it in (steps / fmt.step(1.0), zero_points)]
+    lowest, half = ((fmt.lowest - zero_points) * steps)[channels].max(), steps[channels].max() / 2
+
+    def compute(chosen: Array, inputs: list[Array]) -> Array:
+        terms = [columns(table, chosen) for table in tables]
+        return fmt.dequantize(fmt.quantize(np.nan_to_num(inputs[0]), *terms), *terms)
+
+    return _Step([places], len(places), compute, lambda y: y - half if y > lowest else -math.inf)
 
 
 def _by_fibre(
@@ -252,4 +305,4 @@ def _by_fibre(
         return y[..., None].swapaxes(last, -1).reshape(width, -1)
 
     made = within[:, 0] * len(distinct) + [numbers[line.tobytes()] for line in lines]
-    return _Step(layer, list(map(reads, shapes)), width, compute), made
+    return _Step(list(map(reads, shapes)), width, compute), made
