@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from cnna.data import images
+from cnna.errors import CnnaError
 from cnna.network import Network
 from cnna.runtime import inputs
 from cnna.runtime.driver import Values
@@ -77,7 +78,8 @@ def for_each_picture(
         return found
     results = list(found)
     is_folder = isinstance(x, str | os.PathLike) and os.path.isdir(x)
-    return results if is_list or is_folder or len(results) != 1 else results[0]
+    is_stack = len(getattr(x, "shape", ())) == 4
+    return results if is_list or is_folder or is_stack or len(results) != 1 else results[0]
 
 
 def _batches(
@@ -107,7 +109,14 @@ def _samples(network: Network, x: Any, as_image: bool) -> Iterator[_Sample]:
         return
     data = None if isinstance(x, inputs.Given) else inputs.dataset(network, x)
     if data is None:
-        given = inputs.read(network, x, pixels=True)
+        try:
+            given = inputs.read(network, x, pixels=True)
+        except CnnaError as error:
+            what = f"an array of {x.dtype}" if hasattr(x, "dtype") else f"a {type(x).__name__}"
+            raise CnnaError(
+                f"{what} is not a picture. Give a path, a Pillow image, or uint8 pixels of "
+                f"(rows, columns, 3). Nor is it the model's own input: {error}"
+            ) from None
         for sample in given.arrays[name]:
             yield replace(given, arrays={name: sample[None]}), None
         return

@@ -16,6 +16,7 @@ from cnna.text_files import read_text
 from cnna.vision.annotated import TrueBoxes
 
 _MOST_BYTES = 1 << 29  # COCO's own training set has 448 MiB
+_FAR_OUT, _MANY = 1.05, 0.1  # of a picture's side, and of all boxes
 _SIDES = ("width", "height")
 _MEND = "Give COCO's JSON, with its lists of images, annotations and categories."
 
@@ -52,13 +53,28 @@ def read_coco(
     names = {key: str(entry.get("name", key)) for key, entry in categories.items()}
     numbers = _class_numbers(file, names, {key for key, _ in every}, classes, labels, notes)
     places = [pictures] if pictures else _usual_folders(file)
-    return [
+    truth = [
         TrueBoxes.of(
             _picture(file, entries[image], places),
             [[*row[:4], numbers[category], *row[4:]] for category, row in found],
         )
         for image, found in boxes.items()
     ]
+    _refuse_corners(file, [it for it in truth if len(it.rows)])
+    return truth
+
+
+def _refuse_corners(file: Path, truth: Sequence[TrueBoxes]) -> None:
+    """Converters from Pascal VOC often leave the right and the bottom in place of the size."""
+    if not all((it.rows[:, 2:4] > it.rows[:, :2]).all() for it in truth):
+        return
+    shares = [it.rows[:, :4] / (images.upright_size(it.picture) * 2) for it in truth]
+    outside = sum(int((it[:, :2] + it[:, 2:] > _FAR_OUT).any(axis=1).sum()) for it in shares)
+    if outside > _MANY * sum(map(len, shares)) and all(it.max() <= _FAR_OUT for it in shares):
+        raise CnnaError(
+            f"the boxes of {file} look like corners: as sizes, {outside:,} of them would leave "
+            "their picture. Give each bbox as left, top, width and height."
+        )
 
 
 def _entries(file: Path, whole: Any, key: str) -> list[dict[str, Any]]:

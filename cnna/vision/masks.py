@@ -9,6 +9,8 @@ from cnna.errors import CnnaError
 from cnna.network import Network, Preprocessing
 from cnna.vision.results import UNSEEN, Mask
 
+_ROUNDING = 0.02  # by which a share may leave 0 to 1
+
 
 def gives_masks(network: Network) -> bool:
     """Whether the first output is a map, of class numbers or of each class's scores."""
@@ -36,12 +38,11 @@ class MaskDecoder:
         self._steps = network.preprocessing or Preprocessing.for_input(graph.inputs[0].shape)
         self._sides = [size for size in output.shape if size > 1]
         self._axis: int | None = None
-        self._threshold: float | None = None
+        self._is_single = False
         if output.tensor in graph.classes:
             self.classes = graph.classes[output.tensor]
         elif len(self._sides) == 2:
-            last = next((it.logits for it in graph.layers if it.output == output.tensor), None)
-            self.classes, self._threshold = 2, 0.5 if last == "independent" else 0.0
+            self.classes, self._is_single = 2, True
         else:
             self._axis = output.axes[0]  # a tensor has its channels first
             self.classes = output.shape[self._axis]
@@ -55,8 +56,10 @@ class MaskDecoder:
         found = output.reshape(self._sides)
         if self._axis is not None:
             found = found.argmax(self._axis)
-        elif self._threshold is not None:
-            found = found > self._threshold
+        elif self._is_single:
+            # The last layer does not tell: a sigmoid may be hard, on the core, or before a resize.
+            are_shares = found.min() >= -_ROUNDING and found.max() <= 1 + _ROUNDING
+            found = found > (0.5 if are_shares else 0)
         left, top, columns, rows = self._steps.placement(*picture.size)
         down = _nearest(picture.height, top, rows, self._steps.size[0], found.shape[0])
         across = _nearest(picture.width, left, columns, self._steps.size[1], found.shape[1])

@@ -82,6 +82,9 @@ def _read(file: Path, classes: int) -> np.ndarray:
             raise CnnaError(f"{file} is a JPEG, which does not keep class numbers. {_MEND}")
         image = images.turned_upright(stored)
         values = _numbers(image, classes)
+        is_plain = values is not None and not np.ptp(values)
+        if is_plain and image.mode in ("LA", "RGBA") and np.ptp(np.asarray(image)[..., -1]):
+            raise CnnaError(f"{file} shows its regions only by transparency. {_MEND}")
     if values is None:
         raise CnnaError(f"{file} has colours, which name no class. {_MEND}")
     wrong = values[(values >= classes) & (values != _VOID)]

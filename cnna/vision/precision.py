@@ -56,7 +56,7 @@ def read_true_boxes(
     if file:
         truth = read_coco(file, pictures, classes, labels, notes)
     else:
-        truth = read_yolo(data, classes, split, notes)
+        truth = read_yolo(data, classes, labels, split, notes)
     if all(it.rows[:, -1].all() for it in truth):
         raise CnnaError(f"{data} has no box to find. Name data with annotated objects.")
     return truth

@@ -59,7 +59,10 @@ class Detections(list[Detection]):
         return drawing.with_boxes(self.picture, marks)
 
     def table(self) -> Table:
-        rows = [[it.label, f"{it.score:.3f}", *(f"{side:.0f}" for side in it.box)] for it in self]
+        rows = [
+            [printable(it.label), f"{it.score:.3f}", *(f"{side:.0f}" for side in it.box)]
+            for it in self
+        ]
         return Table(["label", ">score", ">left", ">top", ">right", ">bottom"], rows)
 
     def _repr_html_(self) -> str:
@@ -84,7 +87,7 @@ class Mask:
         return drawing.with_mask(self.picture, self.classes)
 
     def __repr__(self) -> str:
-        shares = ", ".join(f"{printable(label)} {share}" for label, share in self._shares())
+        shares = ", ".join(f"{label} {share}" for label, share in self._shares())
         return f"<Mask {self.picture.width}x{self.picture.height}: {shares}>"
 
     def _repr_html_(self) -> str:
@@ -93,7 +96,11 @@ class Mask:
 
     def _shares(self) -> list[list[str]]:
         shares = np.bincount(self.classes[self.classes != UNSEEN]) / self.classes.size
-        return [[class_name(self.labels, n), f"{it:.1%}"] for n, it in enumerate(shares) if it]
+        return [
+            [printable(class_name(self.labels, n)), f"{it:.1%}"]
+            for n, it in enumerate(shares)
+            if it
+        ]
 
 
 def _jpeg(image: Image.Image) -> bytes:

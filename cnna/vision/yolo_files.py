@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from cnna.data import folders, images
+from cnna.data.classes import label_matches
+from cnna.data.labels import read_labels
 from cnna.errors import CnnaError
 from cnna.text_files import read_text
 from cnna.vision.annotated import TrueBoxes, listed, paired, subfolder
@@ -23,8 +26,10 @@ def holds_text_files(folder: Path) -> bool:
     return beside or bool(subfolder(folder, ["labels"]))
 
 
-def read_yolo(folder: Path, classes: range, split: str | None, notes: list[str]) -> list[TrueBoxes]:
-    """The files count the `classes` from 0, and have no background."""
+def read_yolo(
+    folder: Path, classes: range, labels: Sequence[str] | None, split: str | None, notes: list[str]
+) -> list[TrueBoxes]:
+    """The files count the `classes`, which `labels` name, from 0 and with no background."""
     pairs = paired(folder, ["labels"], [".txt"], split, notes)
     bare = [picture for picture, file in pairs if file is None]
     if len(bare) == len(pairs):
@@ -34,10 +39,34 @@ def read_yolo(folder: Path, classes: range, split: str | None, notes: list[str])
         )
     if bare:
         notes.append(f"Taken to show no object, for want of a .txt file: {listed(bare)}.")
-    return [_boxes(picture, file, classes) for picture, file in pairs]
+    numbers: dict[Path | None, Sequence[int]] = {None: classes}
+    for place in sorted({file.parent for _, file in pairs if file}):
+        numbers[place] = _numbers(place, classes, labels, notes)
+    return [_boxes(picture, file, numbers[file and file.parent]) for picture, file in pairs]
 
 
-def _boxes(picture: Path, file: Path | None, classes: range) -> TrueBoxes:
+def _numbers(
+    place: Path, classes: range, labels: Sequence[str] | None, notes: list[str]
+) -> Sequence[int]:
+    """Labelling tools number the classes as they meet them, and list them beside their files."""
+    lists = [it / "classes.txt" for it in (place, place.parent)]
+    file = next((it for it in lists if it.is_file() and it.stat().st_size), None)
+    if not (file and labels):
+        return classes
+    names = read_labels(file)
+    matches = label_matches(list(names), labels)
+    if all(not found or number in found for number, found in enumerate(matches)):
+        return classes
+    if strangers := [name for name, found in zip(names, matches, strict=True) if len(found) != 1]:
+        raise CnnaError(
+            f"{file} has another order than the network's labels, and {strangers[0]!r} is not one "
+            "of those. Export the network with --labels that match, or mend that file."
+        )
+    notes.append(f"{file} has another order than the network's labels, so classes went by name.")
+    return [classes[found[0]] for found in matches]
+
+
+def _boxes(picture: Path, file: Path | None, classes: Sequence[int]) -> TrueBoxes:
     across, down = images.upright_size(picture)
     text = read_text(file, _MOST_BYTES, _MEND) if file and file.stat().st_size else ""
     rows = {}  # a line that is repeated counts once, as it does in training
@@ -63,7 +92,7 @@ def _box(line: str, classes: int) -> tuple[float, ...]:
     if len(values) < 4 or len(values) % 2:
         raise ValueError(f"has {len(fields)} numbers, and not 5")
     if not (math.isfinite(number) and number.is_integer() and 0 <= number < classes):
-        raise ValueError(f"has the class {fields[0]}, but the network's are 0 to {classes - 1}")
+        raise ValueError(f"has the class {fields[0]}, but the classes are 0 to {classes - 1}")
     if not all(-_OVERHANG <= value <= 1 + _OVERHANG for value in values):
         raise ValueError("has values outside 0 to 1, as pixels would be")
     if len(values) > 4:  # the corners of an outline

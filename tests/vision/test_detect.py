@@ -9,6 +9,7 @@ from bench import detection
 from cnna.graph import reference
 from tests import detectors
 from tests.detectors import picture
+from tests.onnx_models import Model
 from tests.shared_data import shared_path
 from tests.vision.conftest import detector, segmenter
 from tests.vision.test_boxes import assert_alike, published
@@ -41,6 +42,7 @@ def test_several_pictures_give_a_list_and_a_generator_an_iterator(acc, here):
     assert each[0] != each[1]
     assert acc.detect(["a.png", images[1], np.asarray(images[2])]) == each
     assert acc.detect(here) == acc.detect(images[:1]) == each[:1]
+    assert acc.detect(np.asarray(images[0])[None]) == each[:1]
     assert acc.detect([]) == []
     source = iter(images)
     assert next(acc.detect(source)) == each[0]
@@ -80,9 +82,11 @@ def test_what_detect_refuses(acc):
     acc.load(detector("ssd"))
     with pytest.raises(cnna.CnnaError, match="from 0 to 1"):
         acc.detect(picture(9, 9), score="high")
-    for wrong in (None, np.zeros((480, 640, 3)), "absent.jpg"):
-        with pytest.raises(cnna.CnnaError):
+    for wrong in (None, np.zeros((480, 640, 3)), np.zeros((48, 64, 3), np.uint16), b"JFIF"):
+        with pytest.raises(cnna.CnnaError, match="is not a picture. Give a path"):
             acc.detect(wrong)
+    with pytest.raises(cnna.CnnaError, match="absent"):
+        acc.detect("absent.jpg")
     with pytest.raises(cnna.CnnaError, match="use detect"):
         acc.segment(picture(9, 9))
 
@@ -90,6 +94,22 @@ def test_what_detect_refuses(acc):
 def test_a_mask_has_the_picture_s_own_pixels(acc):
     classes, image = stripes()
     assert np.array_equal(acc.add(segmenter()).segment(image).classes, classes)
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        lambda model, y: y,
+        lambda model, y: model.Sigmoid(y),
+        lambda model, y: model.HardSigmoid(y),
+        lambda model, y: model.Resize(model.Sigmoid(y), "", np.array([1.0, 1, 2, 2])),
+    ],
+)
+def test_single_scores_are_logits_or_shares(acc, end):
+    model, image = Model(), picture(16, 16)
+    red = model.Conv(model.input(3, 16, 16), 8 * np.eye(3)[:1, :, None, None], np.full(1, -4.0))
+    acc.load(cnna.export(model.finish(end(model, red)), detectors.frames(), preprocessing="unit"))
+    assert np.array_equal(acc.segment(image).classes, np.asarray(image)[..., 0] > 127)
 
 
 @pytest.mark.slow

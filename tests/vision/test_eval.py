@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from cnna.errors import CnnaError
 from cnna.vision import Detection
 from cnna.vision.annotated import TrueBoxes
 from cnna.vision.precision import mean_average_precision, read_true_boxes
@@ -135,6 +136,18 @@ def test_yolo_s_folders(here, data, image, text):
     assert not assert_read(data)
 
 
+@pytest.mark.parametrize("listed", ["labels/classes.txt", "classes.txt"])
+def test_a_labelling_tool_s_own_order_of_classes_goes_by_name(here, listed):
+    write("set/images/a.jpg", picture(200, 100))
+    write("set/labels/a.txt", "0 0.15 0.35 0.2 0.3\n1 0.75 0.25 0.5 0.5\n")
+    write(f"set/{listed}", "Hen\r\ncat\r\n")
+    assert "by name" in assert_read("set")[0]
+    assert_read("set", detector("ssd"), first_class=1)
+    write(f"set/{listed}", "hen\ncow\n")
+    with pytest.raises(CnnaError, match="'cow' is not one"):
+        assert_read("set")
+
+
 def test_pictures_without_objects_and_files_without_pictures(cli, here):
     detector("yolov8").save("net.cnna")
     for name in "abc":
@@ -210,6 +223,7 @@ def annotation(**changes):
         (annotation(bbox=[1, 2, 3]), "four numbers"),
         (annotation(bbox=[5, 5, -3, 4]), "width and height"),
         (annotation(bbox=[0.1, 0.1, 0.5, 0.5]), "in pixels"),
+        (annotation(bbox=[120, 20, 190, 50]), "look like corners"),
         (annotation(image_id=4), "image_id 4"),
         (annotation(category_id=[]), "category_id []"),
         ({"categories": [{"id": 9, "name": "cat"}, {"id": 3, "name": "cow"}]}, "'cow'"),
@@ -278,6 +292,11 @@ def test_black_and_white_masks_have_two_classes(cli, here, mode):
     [
         ("a.jpg", Image.new("L", (120, 60)), "JPEG"),
         ("a.png", stripes()[1], "colours"),
+        (
+            "a.png",
+            Image.fromarray(np.eye(60, 120, dtype="u1")[..., None] * np.uint8([0, 255])),
+            "transparency",
+        ),
         ("a.png", Image.new("L", (120, 60), 3), "value 3"),
         ("a.png", Image.new("L", (120, 60), 255), "every pixel"),
         ("a.png", Image.new("L", (60, 120)), "60x120"),
