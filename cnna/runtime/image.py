@@ -15,8 +15,9 @@ from cnna.runtime import control
 from cnna.runtime.devices import Buffer, Device
 from cnna.runtime.uploads import lay_out
 
-# Each tensor's words, and its upper bytes if its values are wider than those.
-Downloads = dict[str, tuple[np.ndarray, np.ndarray | None]]
+# A tensor's words, and its upper bytes if its values are wider than those.
+Held = tuple[np.ndarray, np.ndarray | None]
+Downloads = dict[str, Held]
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Image:
         self.program = program
         self.code: dict[int, control.Code] = {}
         self.segments: dict[int, Buffer] = {}
+        self._downloads: dict[str, tuple[Buffer, Held]] = {}
         self._device = device
         self._buffers: list[Buffer] = []
         self._spare: list[np.ndarray] = []
@@ -76,7 +78,7 @@ class Image:
     def free(self) -> None:
         # PYNQ unmaps a buffer under any view that is left, and reading one then kills Python.
         buffers, self._buffers, self.segments, self.code = self._buffers, [], {}, {}
-        self._pages = []
+        self._pages, self._downloads = [], {}
         control.release(self._device, buffers)
 
     def fetch(self, fetch: Fetch) -> None:
@@ -128,11 +130,13 @@ class Image:
         """Where they lie, until the core is started again."""
         found: Downloads = {}
         for download in run.downloads:
-            view = download.view
-            buffer = self._buffer(view.address.symbol)
+            view, name = download.view, download.tensor
+            if name not in self._downloads:
+                buffer = self._buffer(view.address.symbol)
+                upper = self._words(view.upper, buffer) if view.upper_offset else None
+                self._downloads[name] = buffer, (self._words(view, buffer), upper)
+            buffer, found[name] = self._downloads[name]
             buffer.invalidate()
-            upper = self._words(view.upper, buffer) if view.upper_offset else None
-            found[download.tensor] = self._words(view, buffer), upper
         return found
 
     def _buffer(self, symbol: Symbol) -> Buffer:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Real
 
 import numpy as np
@@ -72,58 +73,65 @@ class BoxDecoder:
         rows, scores = (detector.by_box(outputs[at]) for at in (detector.boxes, detector.scores))
         scores = scores[:, self._scores]
         chosen = np.flatnonzero((scores[:, self._bounds] > thresholds.score).any(axis=1))
-        return self._decode(chosen, rows[chosen, :4], scores[chosen], picture, thresholds)
+        return self._decode(chosen, rows[chosen, :4].T, scores[chosen].T, picture, thresholds)
 
     def _decode(
         self,
         chosen: Array,
-        rows: Array,
+        sides: Array,
         scores: Array,
         picture: Picture | None,
         thresholds: Thresholds,
     ) -> Detections:
-        """Without a `picture`, boxes are in the pixels of the network's input."""
+        """A column is a box. Without a `picture`, boxes are in the input's pixels."""
         if self._objectness:
-            scores = scores[:, :1] * scores[:, 1:]
-        corners = self._corners(chosen, rows.astype(np.float64))
+            scores = scores[:1] * scores[1:]
+        corners = self._corners(chosen, sides.astype(np.float64))
         shown = self._in_picture(corners, picture)
-        seen = (shown[:, 2:] > shown[:, :2]).all(axis=1) & np.isfinite(corners).all(axis=1)
+        seen = (shown[2] > shown[0]) & (shown[3] > shown[1]) & np.isfinite(corners.sum(axis=0))
         if self._detector.kind == "ssd":
-            boxes, classes = np.nonzero((scores > thresholds.score) & seen[:, None])
+            boxes, classes = np.nonzero(((scores > thresholds.score) & seen).T)
+            passed = scores[classes, boxes]
         else:  # a YOLO box has only its best class
-            best = scores.argmax(axis=1)
-            (boxes,) = ((scores[np.arange(len(best)), best] > thresholds.score) & seen).nonzero()
-            classes = best[boxes]
-        order = (-scores[boxes, classes]).argsort(kind="stable")[:_MOST_CANDIDATES]
-        kept = order[suppress(corners[boxes[order]], classes[order], thresholds)]
-        boxes, classes, labels = boxes[kept], classes[kept], self._network.labels
-        numbers = (classes + self._detector.first_class).tolist()
-        names = {number: class_name(labels, number) for number in set(numbers)}
-        sides, passed = map(tuple, shown[boxes].tolist()), scores[boxes, classes].tolist()
+            best = scores.max(axis=0)
+            (boxes,) = ((best > thresholds.score) & seen).nonzero()
+            classes, passed = scores.argmax(axis=0).take(boxes), best.take(boxes)
+        order = (-passed).argsort(kind="stable")[:_MOST_CANDIDATES]
+        kept = order[suppress(corners.take(boxes.take(order), 1), classes.take(order), thresholds)]
+        numbers = (classes.take(kept) + self._detector.first_class).tolist()
+        labels = [class_name(self._network.labels, number) for number in numbers]
+        edges = zip(*shown.take(boxes.take(kept), 1).tolist(), strict=True)
         return Detections(
-            map(Detection, sides, passed, numbers, map(names.__getitem__, numbers)), picture
+            map(Detection, edges, passed.take(kept).tolist(), numbers, labels), picture
         )
 
-    def _corners(self, chosen: Array, rows: Array) -> Array:
+    def _corners(self, chosen: Array, sides: Array) -> Array:
         """Left, top, right and bottom, in the input's pixels."""
         if self._detector.units == "fractions":
-            rows = rows * (self._steps.size[::-1] * 2)
+            sides = sides * _twice(*self._steps.size[::-1])
         if self._detector.kind == "ssd":
-            return rows
-        centres, sizes = rows[:, :2], rows[:, 2:]
+            return sides
+        centres, sizes = sides[:2], sides[2:]
         if self._detector.units == "cells":
-            cells, strides = self._cells[chosen, :2], self._cells[chosen, 2:]
-            centres = (centres + cells) * strides
-            sizes = np.exp(np.minimum(sizes, _LARGEST_LOG)) * strides
-        return np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=1)
+            cells = self._cells.take(chosen, 1)
+            centres = (centres + cells[:2]) * cells[2]
+            sizes = np.exp(np.minimum(sizes, _LARGEST_LOG)) * cells[2]
+        halves = sizes / 2
+        return np.concatenate([centres - halves, centres + halves])
 
     def _in_picture(self, corners: Array, picture: Picture | None) -> Array:
         if picture is None:
-            return corners.clip(0, self._steps.size[::-1] * 2)
+            return corners.clip(0, _twice(*self._steps.size[::-1]))
         size = picture.shape[1::-1] if isinstance(picture, np.ndarray) else picture.size
         left, top, columns, rows = self._steps.placement(*size)
-        fractions = (corners - (left, top) * 2) / ((columns, rows) * 2)
-        return fractions.clip(0, 1) * (size * 2)
+        fractions = (corners - _twice(left, top)) / _twice(columns, rows)
+        return np.minimum(np.maximum(fractions, 0.0), 1.0) * _twice(*size)
+
+
+@lru_cache
+def _twice(across: int, down: int) -> Array:
+    """For a box's two corners."""
+    return np.array([[across], [down]] * 2, np.float64)
 
 
 class EarlyDecoder(BoxDecoder):
@@ -158,7 +166,7 @@ class EarlyDecoder(BoxDecoder):
         passed = np.zeros(self._count + 1, bool)  # the last is for a sieve's -1
         if reader := self._bounds_reader:
             bounds = reader.outputs(reader.take(heads, np.arange(self._count)))
-            passed[:-1] = bounds.max(axis=1) > score
+            passed[:-1] = bounds.max(axis=0) > score
         else:
             for sieve in self._sieves:
                 passed[sieve.boxes(heads[sieve.head], score)] = True
@@ -168,23 +176,23 @@ class EarlyDecoder(BoxDecoder):
         self, taken: Taken, picture: Picture | None, thresholds: Thresholds
     ) -> Detections:
         values = self._reader.outputs(taken)
-        return self._decode(taken.boxes, values[:, :4], values[:, 4:], picture, thresholds)
+        return self._decode(taken.boxes, values[:4], values[4:], picture, thresholds)
 
 
-def suppress(corners: Array, classes: Array, thresholds: Thresholds) -> list[int]:
-    """Non-maximum suppression within each class, of boxes that come best first."""
-    sides, kept = np.ascontiguousarray(corners.T), list[int]()
+def suppress(sides: Array, classes: Array, thresholds: Thresholds) -> list[int]:
+    """Non-maximum suppression within each class, of columns of corners that come best first."""
+    kept = list[int]()
     areas = (sides[2] - sides[0]) * (sides[3] - sides[1])
 
     def close(ours: Array | slice, theirs: slice) -> Array:
         a, b = sides[:, ours, None], sides[:, None, theirs]
         inner = np.minimum(a[2:], b[2:])
         inner -= np.maximum(a[:2], b[:2])
-        shared = inner[0].clip(0) * inner[1]  # and so not above 0, if they are apart
+        shared = np.maximum(inner[0], 0.0) * inner[1]  # and so not above 0, if they are apart
         enough = shared > thresholds.overlap * (areas[ours, None] + areas[theirs] - shared)
         return enough & (classes[ours, None] == classes[theirs])
 
-    for first in range(0, len(corners), _BLOCK):
+    for first in range(0, len(classes), _BLOCK):
         block = slice(first, first + _BLOCK)
         rivals = np.packbits(close(block, block), axis=1, bitorder="little")
         alive = (1 << len(rivals)) - 1  # a bit for each box of the block
@@ -207,4 +215,6 @@ def _bits(packed: Array) -> int:
 
 def _cells(levels: Sequence[tuple[int, int, int]]) -> Array:
     """Each box's column, row and stride."""
-    return np.array([(x, y, step) for step, *sides in levels for y, x in np.ndindex(*sides)])
+    return np.array(
+        [(x, y, step) for step, *sides in levels for y, x in np.ndindex(*sides)]
+    ).T.copy()

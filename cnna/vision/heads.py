@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cnna.graph import Graph, Tensor
-from cnna.ops.host.tail import Recipe, Tail, columns, narrowed
+from cnna.ops.host.tail import Recipe, Tail, as_slice, columns, narrowed
 
 Array = np.ndarray
 Least = Callable[[float], float | None]  # from a score to the least real value that may give it
@@ -40,21 +40,22 @@ class _Part:
 
     def __init__(self, head: str, tensor: Tensor, lines: Array, places: Array) -> None:
         self.head, self._tensor = head, tensor
-        self.lines = slice(lines[0], lines[-1] + 1) if np.ptp(lines) < len(lines) else lines
-        channels, pixels = np.divmod(places.astype(np.int32), math.prod(tensor.shape[1:]))
-        self._channels, self._pixels = narrowed(channels), narrowed(pixels.T).T
+        self.lines = as_slice(lines)
+        channels, pixels = np.divmod(places, math.prod(tensor.shape[1:]))
+        self._channels, self._pixels = narrowed(channels), narrowed(pixels.T).T.copy()
         self._offsets: dict[tuple[int, ...], Array] = {}  # of the channels, by the words' shape
         if tensor.quantization:
-            self._zero_points = tensor.channel_zero_points.astype(np.int32)[self._channels]
+            self._zero_points = tensor.channel_zero_points.astype(float)[self._channels]
             self._steps = tensor.channel_steps[self._channels]
 
     def integers(self, held: Map, chosen: Array) -> Array:
         shape = _, samples, down, across, lanes = held.words.shape
         if shape not in self._offsets:
-            planes, lane = np.divmod(self._channels.astype(np.intp), lanes)
+            planes, lane = np.divmod(self._channels, lanes)
             self._offsets[shape] = planes * (samples * down * across * lanes) + lane
-        pixels = self._pixels.take(chosen, 1).astype(np.intp) + held.sample * down * across
-        at = columns(self._offsets[shape], chosen) + pixels * lanes
+        at = columns(self._offsets[shape], chosen) + self._pixels.take(chosen, 1) * lanes
+        if held.sample:
+            at += held.sample * down * across * lanes
         found = held.words.take(at)
         if held.upper is None:
             return found
@@ -63,7 +64,10 @@ class _Part:
     def real(self, integers: Array, chosen: Array) -> Array:
         if self._tensor.quantization is None:
             return integers
-        return (integers - columns(self._zero_points, chosen)) * columns(self._steps, chosen)
+        real = integers.astype(float)  # NumPy is slow to mix types
+        real -= columns(self._zero_points, chosen)
+        real *= columns(self._steps, chosen)
+        return real
 
 
 class _Level(NamedTuple):
@@ -102,9 +106,8 @@ class Reader:
         return Taken(boxes, taken)
 
     def outputs(self, taken: Taken) -> Array:
-        """A row for each box."""
-        count = len(taken.boxes)
-        result = np.empty((count, len(self._recipes[0].result)), np.float32)
+        """A column for each box."""
+        result = np.empty((len(self._recipes[0].result), len(taken.boxes)), np.float32)
         for number, recipe in enumerate(self._recipes):
             levels = [it for it in taken.levels if it[0].recipe == number]
             if not levels:
@@ -116,7 +119,7 @@ class Reader:
                 for part, integers in zip(level.parts, parts, strict=True):
                     values[part.lines, span] = part.real(integers, chosen)
             members = np.concatenate([it[0].members.take(it[2]) for it in levels])
-            result[own] = recipe.compute(members, values).T
+            result[:, own] = recipe.compute(members, values)
         return result
 
 
@@ -176,17 +179,15 @@ class Sieve:
         key, last = (score, words.shape, words.dtype, held.upper is None), self._last
         if last is None or last[0] != key:
             last = self._last = key, self._limits(words, score, 0 if held.upper is None else 8)
-        planes, limits, lines = last[1]
+        planes, limits, starts = last[1]
         _, _, down, across, lanes = words.shape
         # Whole rows are compared at once, since NumPy is slow along an axis as short as the lanes.
         passed = words[planes, held.sample].reshape(len(limits), down, -1) >= limits
-        plane, pixel, lane = np.unravel_index(
-            passed.ravel().nonzero()[0], (len(limits), down * across, lanes)
-        )
-        return self._boxes[lines[plane, lane], pixel]
+        plane, pixel = np.divmod((found := passed.ravel().nonzero()[0]) // lanes, down * across)
+        return self._boxes.take(starts.take(plane * lanes + found % lanes) + pixel)
 
     def _limits(self, words: Array, score: float, shift: int) -> tuple[slice, Array, Array]:
-        """The planes with scores, the least words that may pass in a row, and each lane's line."""
+        """The planes with scores, the least words that may pass in a row, and each lane's boxes."""
         least = self._least(score - _SLACK)
         assert least is not None
         tensor, ends, (count, *_, across, lanes) = self._tensor, np.iinfo(words.dtype), words.shape
@@ -197,4 +198,5 @@ class Sieve:
         used = np.flatnonzero(self._holds_scores) // lanes
         planes = slice(used[0], used[-1] + 1)
         rows = np.tile(limits.reshape(count, 1, lanes)[planes], across if lanes > 1 else 1)
-        return planes, rows, lines.reshape(count, lanes)[planes]
+        starts = lines % len(self._boxes) * self._boxes.shape[1]
+        return planes, rows, starts.reshape(count, lanes)[planes]

@@ -104,7 +104,7 @@ def test_the_tail_of_a_quantized_model_is_spared_too(kind):
 @pytest.mark.parametrize("kind", KINDS[:3])
 def test_no_float_is_computed_where_no_score_passes(kind, monkeypatch):
     values, _ = all_tensors(detector(kind))
-    monkeypatch.setattr("cnna.ops.host.tail.run", None)
+    monkeypatch.setattr("cnna.ops.host.tail.Recipe.compute", None)
     assert early_boxes(detector(kind), values, Thresholds(1)) == ([], 0)
 
 
@@ -135,7 +135,7 @@ def test_any_values_of_a_tail_can_be_made(kind):
             if recipes := tail.recipes([(name, places)]):
                 reader, made = Reader(graph, tail, recipes), made + 1
                 found = reader.outputs(reader.take(heads, np.arange(items)))
-                assert np.allclose(found.T, values[name].ravel()[places], atol=1e-4)
+                assert np.allclose(found, values[name].ravel()[places], atol=1e-4)
     assert made > len(tail.made)
 
 
@@ -148,8 +148,8 @@ def test_suppression_is_the_greedy_one_across_blocks(overlap):
         rivals = [corners[k].tolist() for k in kept if classes[k] == classes[n]]
         if all(float_detectors.iou(box, it) <= overlap for it in rivals):
             kept.append(n)
-    assert suppress(corners, classes, Thresholds(overlap=overlap)) == kept
-    assert suppress(corners, classes, Thresholds(overlap=overlap, most=7)) == kept[:7]
+    assert suppress(corners.T, classes, Thresholds(overlap=overlap)) == kept
+    assert suppress(corners.T, classes, Thresholds(overlap=overlap, most=7)) == kept[:7]
 
 
 @pytest.mark.parametrize("letterbox", ["centre", "corner"])

@@ -11,6 +11,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import accumulate
 
 import numpy as np
@@ -67,10 +68,15 @@ class Recipe:
         end = len(values)
         lines = np.empty((end + sum(step.width for step in self.steps), len(chosen)), np.float32)
         lines[:end] = values
-        for step in self.steps:
-            inputs = [lines.take(reads, 0) for reads in step.reads]
-            lines[end : (end := end + step.width)] = step.compute(chosen, inputs)
+        with np.errstate(all="ignore"):
+            for step, reads in zip(self.steps, self._reads, strict=True):
+                inputs = [lines[at] for at in reads]
+                lines[end : (end := end + step.width)] = step.compute(chosen, inputs)
         return lines.take(self.result, 0)
+
+    @cached_property
+    def _reads(self) -> list[list[Array | slice]]:
+        return [list(map(as_slice, step.reads)) for step in self.steps]
 
 
 class _Entangled(Exception):
@@ -231,6 +237,18 @@ def narrowed(table: Array) -> Array:
     return table[:, :1].copy() if (table == table[:, :1]).all() else table
 
 
+def as_slice(lines: Array) -> Array | slice:
+    """If they are consecutive, since a slice needs no copy."""
+    return slice(int(lines[0]), int(lines[-1]) + 1) if (np.diff(lines) == 1).all() else lines
+
+
+def _bound(layer: Host) -> Callable[..., Array]:
+    """Its function of inputs and constants. `run` costs more than most do on so few values."""
+    if any(map(str.isdigit, layer.constants)):
+        return lambda *inputs, **constants: run(layer.op, inputs, layer.attributes, constants)
+    return partial(OPS[layer.op].compute, **layer.attributes)
+
+
 def columns(table: Array, chosen: Array) -> Array:
     """Of a table that may be `narrowed`."""
     return table if table.shape[1] == 1 else table.take(chosen, 1)
@@ -241,10 +259,12 @@ def _by_value(layer: Host, shapes: Sequence[Shape], shape: Shape, places: Array)
     # Clipping a coordinate is what broadcasting does to an axis of one value.
     reads = [np.ravel_multi_index(at[-len(own) :], own, mode="clip") for own in shapes]
     tables = {key: narrowed(np.broadcast_to(it, shape)[at]) for key, it in layer.constants.items()}
+    alike = {key: table for key, table in tables.items() if table.shape[1] == 1}
+    own, apply = tables.keys() - alike.keys(), partial(_bound(layer), **alike)
 
     def compute(chosen: Array, inputs: list[Array]) -> Array:
-        constants = {key: columns(table, chosen) for key, table in tables.items()}
-        return run(layer.op, [x[None] for x in inputs], layer.attributes, constants)[0]
+        constants = {key: tables[key].take(chosen, 1) for key in own}
+        return apply(*[x[None] for x in inputs], **constants)[0]
 
     return _Step(reads, len(places), compute, _least(layer))
 
@@ -295,13 +315,13 @@ def _by_fibre(
         return np.ravel_multi_index(index, own).reshape(-1, places.shape[1])
 
     last, width = across[-1] + 1, math.prod(fibre(shape)) * len(distinct)
-    forms = [(1, *fibre(own), -1) for own in shapes]
+    forms, apply = [(1, *fibre(own), -1) for own in shapes], _bound(layer)
 
     def compute(chosen: Array, inputs: list[Array]) -> Array:
         laid = [
             x.reshape(it).swapaxes(last, -1)[..., 0] for x, it in zip(inputs, forms, strict=True)
         ]
-        y = run(layer.op, laid, layer.attributes, layer.constants)
+        y = apply(*laid, **layer.constants)
         return y[..., None].swapaxes(last, -1).reshape(width, -1)
 
     made = within[:, 0] * len(distinct) + [numbers[line.tobytes()] for line in lines]
