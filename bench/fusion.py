@@ -50,15 +50,17 @@ def networks(folder: Path) -> Iterator[tuple[str, cnna.Network]]:
 
 def cycles_and_bytes(compilation: Compilation) -> tuple[int, int]:
     graph, config = compilation.graph, compilation.config
-    (name,) = (port.tensor for port in graph.inputs)
-    feeds = {name: np.random.default_rng(0).integers(-99, 99, (1, *graph.shape(name)), np.int16)}
+    (name,), rng = (port.tensor for port in graph.inputs), np.random.default_rng(0)
+    depth, *size = graph.shape(name)
+    x = given = rng.integers(-99, 99, (1, depth, *size), np.int16)
+    if of_frames := compilation.frame_reader is not None:
+        given = rng.integers(0, 256, (1, *size, depth), np.uint8)
+        x = graph.picture.integers(given)
     driver = Driver(Simulator(csim.library(config), config), config)
     driver.install(compilation.program)
-    moved, values = driver.device.bytes_moved(), driver.infer(feeds)
-    moved, expected = (
-        driver.device.bytes_moved() - moved,
-        reference.evaluate(graph, feeds, keep_all=True),
-    )
+    before, values = driver.device.bytes_moved(), driver.infer({name: given}, of_frames=of_frames)
+    moved = driver.device.bytes_moved() - before
+    expected = reference.evaluate(graph, {name: x}, keep_all=True) | {name: given}
     driver.device.close()
     if not all(np.array_equal(value, expected[tensor]) for tensor, value in values.items()):
         sys.exit(f"csim differs from the reference, with {config}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import onnx
 
 import cnna
 from bench import families, paging, pretrained
-from cnna.data import read_data
+from cnna.data.images import fit_image, read_image
 from cnna.hardware.boards import DEFAULT_BOARD
 from cnna.network import Network, Preprocessing
 from cnna.ops import Conv
@@ -27,20 +28,30 @@ _MODELS = pretrained.MODELS | families.MODELS
 _SIMULATORS = {"csim": csim.library, "rtl": verilated.library}
 
 
-def images(shape: tuple[int, ...], which: slice) -> np.ndarray:
-    """Some of the photos, or else noise: no cycle depends on the data."""
-    if not pretrained.PHOTOS.exists():
-        count = len(range(_PHOTOS)[which])
-        return np.random.default_rng(which.start).standard_normal((count, *shape), np.float32)
-    paths = sorted(pretrained.PHOTOS.rglob("*.jpg"))[which]
+def steps_for(shape: tuple[int, ...]) -> Preprocessing:
+    """ImageNet's mean and deviation, and no crop, so a frame of the network's size stays as it is."""
+    return Preprocessing.for_input(shape, "keras-torch", interpolation="bilinear")
+
+
+def frames(shape: tuple[int, ...], which: slice) -> np.ndarray:
+    """The pixels of some of the photos, or else noise: no cycle depends on the data."""
     steps = Preprocessing.for_input(shape, "torchvision")
-    return read_data(paths, {"input": shape}, preprocessing=steps).array()
+    if not pretrained.PHOTOS.exists():
+        size = (len(range(_PHOTOS)[which]), *steps.size, steps.depth)
+        return np.random.default_rng(which.start).integers(0, 256, size, np.uint8)
+    paths = sorted(pretrained.PHOTOS.rglob("*.jpg"))[which]
+    return np.stack([fit_image(read_image(path), steps, path) for path in paths])
+
+
+def images(shape: tuple[int, ...], which: slice) -> np.ndarray:
+    return steps_for(shape).normalize(frames(shape, which))
 
 
 def export(path: Path, fmt: str, **widths: Any) -> Network:
     dimensions = onnx.load(path).graph.input[0].type.tensor_type.shape.dim
     shape = tuple(each.dim_value for each in dimensions[1:])
-    return cnna.export(path, images(shape, CALIBRATION_PHOTOS), fmt, **widths)
+    net = cnna.export(path, images(shape, CALIBRATION_PHOTOS), fmt, **widths)
+    return replace(net, preprocessing=steps_for(shape))
 
 
 @lru_cache(1)
@@ -56,17 +67,19 @@ def run(
     pool_mib: float | None = None,
     **overrides: float,
 ) -> dict[str, Any]:
-    """The report of one batch of images, and whether the answers were `exact`. With paging it also
+    """The report of one batch of frames, and whether the answers were `exact`. With paging it also
     has `latencies_s`, by the rate at which the host copies.
 
     It runs again after any change to the simulator, the configuration, the instructions, the
     weights or the reference's answer.
     """
-    x = images(net.graph.shape(net.graph.inputs[0].tensor), slice(1, 1 + batch))
-    expected = net.predict(x)
+    shape, which = net.graph.shape(net.graph.inputs[0].tensor), slice(1, 1 + batch)
+    x = (frames if net.preprocessing else images)(shape, which)
+    expected = net.predict(images(shape, which))
     with cnna.Accelerator(backend=backend, board=board, overrides=overrides) as accelerator:
         accelerator.load(net, batch=batch, pool_mib=pool_mib)
         program = accelerator._loaded.placement.driver.program
+        program = program.on_frames or program
 
         def measure(folder: Path) -> None:
             with mock.patch.object(Counters, "add", autospec=True, side_effect=Counters.add) as add:

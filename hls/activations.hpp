@@ -1,6 +1,7 @@
 // The two ends of the activation buffer: LOAD fills a slot, and COMPUTE's loop nest reads it.
 #pragma once
 
+#include "pixels.hpp"
 #include "rings.hpp"
 
 namespace cnna {
@@ -11,11 +12,19 @@ template <class S>
 void fill_activations(Queue<Load>& loads, Stream<typename S::MapBeat>& beats,
                       Queue<Box>& ready_copies, Queue<Box>& copy_boxes,
                       Stream<typename S::Word>& copies, Slots<typename S::ActivationSlot>& slots) {
+  LevelTables<S> levels;
+  HLS_PRAGMA(array_partition variable=levels complete dim=1)
+  HLS_PRAGMA(array_partition variable=levels complete dim=2)
   for (Order<Load> order = loads.read(); !order.ends; order = loads.read()) {
     const Load& load = order.work;
     const bool on_chip = S::kFusion && load.on_chip;
     WriteLock<typename S::ActivationSlot> lock(slots);
     typename S::ActivationSlot& slot = lock;
+    if (S::kReadsPixels && load.pixels) {
+      if (load.load_levels) load_levels<S>(beats, levels);
+      fill_with_pixels<S>(load, beats, levels, slot);
+      continue;
+    }
     Nest<1> parts{{S::kWordBeats - 1}};
     Nest<3> box{{load.columns_m1, load.rows_m1, load.planes_m1}};
     typename S::Word word = {};

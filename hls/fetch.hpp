@@ -19,7 +19,7 @@ class Ledger {
     const Compute compute = Compute::decode(instruction);
     switch (Opcode(compute.opcode)) {
       case Opcode::kLoad:
-        if (full_ == 2) return false;
+        if (full_ == 2 || !makes_sense(Load::decode(instruction))) return false;
         ++full_, ++loaded;
         return true;
       case Opcode::kCompute:
@@ -44,6 +44,10 @@ class Ledger {
   }
 
  private:
+  static bool makes_sense(const Load& load) {
+    return !S::kReadsPixels || !load.pixels || (load.planes_m1 == 0 && !load.on_chip);
+  }
+
   uint8_t full_ = 0, finished_ = 0;
   bool open_ = false;
   bool freed_ = false;  // by the latest STORE
@@ -89,10 +93,14 @@ void dispatch(Stream<typename S::ProgramBeat>& beats, uint32_t length,
     const Opcode opcode = Opcode(fence.opcode);
     if (opcode == Opcode::kLoad) {
       const Load load = Load::decode(instruction);
-      const Box padding = row(load.padding, (load.planes_m1 + 1u) * uint64_t{S::kWordBeats});
+      const bool pixels = S::kReadsPixels && load.pixels;
       const bool on_chip = S::kFusion && load.on_chip, waits = S::kFusion && load.after != 0;
-      if (load.pad_words) map_boxes.write(Read::of(padding));
-      map_boxes.write(Order<Read>::of({box_of<S>(load.source, load), on_chip, waits}));
+      const uint64_t ahead = pixels ? load.load_levels * S::kLevelBeats
+                                    : load.pad_words * (load.planes_m1 + 1u) * S::kWordBeats;
+      Box box = box_of<S>(load.source, load);
+      if (pixels) box.beats = load.row_beats_m1 + 1u;
+      if (ahead != 0) map_boxes.write(Read::of(row(load.padding, ahead)));
+      map_boxes.write(Order<Read>::of({box, on_chip, waits}));
       if (S::kFusion) announce(load_accesses, on_chip, {false, load.after});
       loads.write(Order<Load>::of(load));
     } else if (opcode == Opcode::kCompute) {

@@ -10,6 +10,8 @@ constexpr int kInstructionBytes = 64;
 constexpr int kAddressBits = 40;
 constexpr int kMinBlockCycles = 5;
 constexpr int kFurthestWait = 15;
+constexpr int kPixelBytes = 3;
+constexpr int kPixelLevels = 256;
 constexpr int kMagic = 1634627171;
 constexpr int kVersion = 2;
 constexpr int kLimitBits = 16;
@@ -100,10 +102,22 @@ struct Load {
   bool pad_words;
   bool on_chip;
   uint8_t after;
+  bool pixels;
+  bool load_levels;
   uint64_t source;
   uint32_t row_stride;
   uint32_t plane_stride;
   uint64_t padding;
+  uint16_t row_beats_m1;
+  uint8_t skip;
+  uint8_t step_m1;
+  uint16_t x;
+  uint16_t y;
+  uint16_t width;
+  uint16_t height;
+  int8_t pad_0;
+  int8_t pad_1;
+  int8_t pad_2;
 
   static Load decode(const Packed<kBytes>& bits) {
     HLS_PRAGMA(inline)
@@ -115,10 +129,22 @@ struct Load {
         bool(bits.get<56, 1>()),
         bool(bits.get<57, 1>()),
         uint8_t(bits.get<58, 4>()),
+        bool(bits.get<62, 1>()),
+        bool(bits.get<63, 1>()),
         uint64_t(bits.get<64, 64>()),
         uint32_t(bits.get<128, 32>()),
         uint32_t(bits.get<160, 32>()),
         uint64_t(bits.get<192, 64>()),
+        uint16_t(bits.get<256, 16>()),
+        uint8_t(bits.get<272, 5>()),
+        uint8_t(bits.get<277, 4>()),
+        uint16_t(bits.get<281, 16>()),
+        uint16_t(bits.get<297, 16>()),
+        uint16_t(bits.get<313, 16>()),
+        uint16_t(bits.get<329, 16>()),
+        int8_t(bits.get_signed<345, 8>()),
+        int8_t(bits.get_signed<353, 8>()),
+        int8_t(bits.get_signed<361, 8>()),
     };
   }
 };
@@ -395,6 +421,7 @@ struct Identity {
   uint32_t weight_ports_m1;
   uint32_t fusion;
   uint32_t depthwise_taps_m1;
+  uint32_t pixel_reader;
 
   Packed<kBytes> encode() const {
     return {{
@@ -413,6 +440,7 @@ struct Identity {
         weight_ports_m1,
         fusion,
         depthwise_taps_m1,
+        pixel_reader,
     }};
   }
 };

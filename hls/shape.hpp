@@ -50,7 +50,8 @@ template <int WordBits,           // in a value: 8 or 16
           int WeightPorts,        // that read weights side by side
           int Gating,             // 1: the drain has tables and products
           int Fusion,             // 1: a scratchpad, waits and marks
-          int DepthwiseTaps>      // the most taps in a block of lane-wise work
+          int DepthwiseTaps,      // the most taps in a block of lane-wise work
+          int PixelReader>        // 1: a LOAD makes words of a camera's pixels
 struct Shape {
   static constexpr int kWordBits = WordBits, kInLanes = InLanes, kOutLanes = OutLanes;
   static constexpr int kProductsPerDsp = ProductsPerDsp;
@@ -61,6 +62,7 @@ struct Shape {
   // Without fences, a lead would show in every band of a layer.
   static constexpr bool kPaced = Fusion && kCounts;
   static constexpr int kTaps = DepthwiseTaps < InLanes / 2 ? DepthwiseTaps : InLanes / 2;
+  static constexpr bool kReadsPixels = PixelReader && InLanes >= kPixelBytes;
   static constexpr int kSumBits = WordBits > 8 ? 48 : 32;
   static constexpr int kBufferWords = ActivationKib * 1024 * 8 / (InLanes * WordBits);
   static constexpr int kSlotWords = slot_words(kBufferWords, Fusion);
@@ -75,6 +77,7 @@ struct Shape {
   static constexpr int kInstructionBeats = kInstructionBytes * 8 / AxiBits;
   static constexpr int kChannelBeats = InLanes * Channel::kBytes * 8 / kMapBits;  // of a plane
   static constexpr int kBeatSegments = kMapBits / 8 / Segment::kBytes;
+  static constexpr int kLevelBeats = kPixelLevels * kPixelBytes / kMapLanes;
   static constexpr int kBurstBeats = BurstBeats;
   static constexpr int kProgramBurstBeats =
       BurstBeats < kFetchBurstBeats ? BurstBeats : kFetchBurstBeats;
@@ -113,7 +116,7 @@ struct Shape {
         uint32_t(Capability::kWideResults) | uint32_t(Capability::kNarrowWeights);
     return {kMagic, kVersion, kAll, WordBits, InLanes, OutLanes, ActivationKib,
             AccumulatorPixels, AxiBits, BurstBeats, Pairing, Pumping, WeightPorts - 1, Fusion,
-            DepthwiseTaps - 1};
+            DepthwiseTaps - 1, PixelReader};
   }
 };
 
@@ -123,9 +126,9 @@ using Configured =
     Shape<CNNA_WORD_BITS, CNNA_IN_LANES, CNNA_OUT_LANES, CNNA_ACTIVATION_KIB,
           CNNA_ACCUMULATOR_PIXELS, CNNA_AXI_BITS, CNNA_BURST_BEATS, CNNA_PRODUCTS_PER_DSP,
           CNNA_PAIRING, CNNA_PUMPING, CNNA_WEIGHT_PORTS, CNNA_GATING, CNNA_FUSION,
-          CNNA_DEPTHWISE_TAPS>;
+          CNNA_DEPTHWISE_TAPS, CNNA_PIXEL_READER>;
 #else
-using Configured = Shape<16, 16, 16, 256, 512, 128, 16, 1, 0, 0, 1, 1, 0, 1>;
+using Configured = Shape<16, 16, 16, 256, 512, 128, 16, 1, 0, 0, 1, 1, 0, 1, 0>;
 #endif
 
 template <class S>

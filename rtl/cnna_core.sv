@@ -22,6 +22,7 @@ module cnna_core
     parameter int Gating            = 1,
     parameter int Fusion            = 0,
     parameter int DepthwiseTaps     = 1,
+    parameter int PixelReader       = 0,
     // As Config.map_port_bits and Config.weight_port_bits have them.
     localparam int MapBits = common_beat(AxiBits, InLanes * WordBits),
     localparam int WeightBits = common_beat(AxiBits, OutLanes * WordBits / WeightPorts)
@@ -154,6 +155,7 @@ module cnna_core
   localparam int SlotWords = slot_words(ActivationWords, Fusion);
   localparam int ScratchpadWords = ActivationWords - 2 * SlotWords;
   localparam int Taps = DepthwiseTaps < InLanes / 2 ? DepthwiseTaps : InLanes / 2;
+  localparam bit ReadsPixels = PixelReader != 0 && InLanes >= PixelBytes;
   localparam int MapFifo = BurstBeats > ShortBurstBeats ? DeepMapFifoBeats : MapFifoBeats;
   localparam int FetchBurst = BurstBeats < FetchBurstBeats ? BurstBeats : FetchBurstBeats;
 
@@ -173,7 +175,8 @@ module cnna_core
       pumping: Pumping,
       weight_ports_m1: WeightPorts - 1,
       fusion: Fusion,
-      depthwise_taps_m1: DepthwiseTaps - 1
+      depthwise_taps_m1: DepthwiseTaps - 1,
+      pixel_reader: PixelReader
   };
 
   burst_t program_ar, maps_ar, results_ar, results_aw;
@@ -270,13 +273,21 @@ module cnna_core
   // Activations and weights
   compute_t fetched_compute;
   fill_t fill;
-  logic maps_box_goes_on, fill_done;
+  load_t fetched_load;
+  logic maps_box_goes_on, fill_done, room_for_box, room_for_pixels;
+  logic slot_beat_valid, slot_beat_last, slot_beat_pop;
+  logic [MapBits-1:0] slot_beat;
 
   assign fetched_compute = instruction[$bits(compute_t)-1:0];
+  assign fetched_load = instruction[$bits(load_t)-1:0];
+  assign room.load = room_for_box && room_for_pixels;
 
-  cnna_loads #(.WordShift(WordShift), .DataBits(MapBits), .Fusion(Fusion)) u_load_boxes (
+  cnna_loads #(
+      .WordBits(WordBits), .WordShift(WordShift), .DataBits(MapBits), .Fusion(Fusion),
+      .ReadsPixels(ReadsPixels)
+  ) u_load_boxes (
       .clk_i(aclk), .rst_i(rst), .fence_passed_i(fence_passed),
-      .push_i(push.load), .load_i(instruction[$bits(load_t)-1:0]), .room_o(room.load),
+      .push_i(push.load), .load_i(fetched_load), .room_o(room_for_box),
       .box_valid_o(maps_box_valid), .box_o(maps_box), .box_goes_on_o(maps_box_goes_on),
       .box_done_i(maps_box_done), .ticket_i(ticket), .completed_i(stored_in_dram),
       .chip_push_o(copy_push), .chip_box_o(copy_box), .fill_o(fill), .fill_done_i(fill_done)
@@ -290,6 +301,20 @@ module cnna_core
       .rdata_i(m_axi_maps_rdata), .rlast_i(m_axi_maps_rlast),
       .valid_o(maps_valid), .data_o(maps_beat), .last_o(maps_last), .pop_i(maps_pop)
   );
+
+  if (ReadsPixels) begin : g_pixels
+    cnna_pixels #(.WordBits(WordBits), .InLanes(InLanes), .DataBits(MapBits), .Fusion(Fusion))
+    u_pixels (
+        .clk_i(aclk), .rst_i(rst),
+        .push_i(push.load), .load_i(fetched_load), .room_o(room_for_pixels),
+        .beat_valid_i(maps_valid), .beat_i(maps_beat), .beat_last_i(maps_last),
+        .beat_pop_o(maps_pop), .valid_o(slot_beat_valid), .data_o(slot_beat),
+        .last_o(slot_beat_last), .pop_i(slot_beat_pop)
+    );
+  end else begin : g_no_pixels
+    assign {slot_beat_valid, slot_beat, slot_beat_last} = {maps_valid, maps_beat, maps_last};
+    assign {maps_pop, room_for_pixels} = {slot_beat_pop, 1'b1};
+  end
 
   cnna_weight_ports #(.Ports(WeightPorts), .PortBits(WeightBits), .BurstBeats(BurstBeats)) u_weights (
       .clk_i(aclk), .rst_i(rst), .halt_i(halt), .quiet_o(weights_quiet),
@@ -318,7 +343,8 @@ module cnna_core
   ) u_compute (
       .clk_i(aclk), .fast_clk_i(aclk2x), .rst_i(rst),
       .push_i(push.compute), .compute_i(fetched_compute), .room_o(room.compute),
-      .map_valid_i(maps_valid), .map_i(maps_beat), .map_last_i(maps_last), .map_pop_o(maps_pop),
+      .map_valid_i(slot_beat_valid), .map_i(slot_beat), .map_last_i(slot_beat_last),
+      .map_pop_o(slot_beat_pop),
       .fill_i(fill), .fill_done_o(fill_done), .copy_wanted_o(copy_wanted),
       .copy_valid_i(copy_valid), .copy_i(copy), .copy_last_i(copy_last),
       .weights_valid_i(weights_valid), .weights_i(weights_beat), .weights_pop_o(weights_pop),

@@ -1,13 +1,15 @@
-// Asks for what fills the activation slots: a LOAD's pad words if it has any, and then its box.
+// Asks for what fills the activation slots: a LOAD's pad words or levels, if any, and its box.
 // With Fusion, a box in DRAM first waits for its ticket, and one on chip goes to the scratchpad at
 // once. `fill_o` then tells the slots which of the two streams to take from.
 module cnna_loads
   import cnna_pkg::*;
   import cnna_types_pkg::*;
 #(
-    parameter int WordShift = 1,  // a word has 2**WordShift beats
-    parameter int DataBits  = 128,
-    parameter int Fusion    = 0
+    parameter int WordBits    = 16,
+    parameter int WordShift   = 1,  // a word has 2**WordShift beats
+    parameter int DataBits    = 128,
+    parameter int Fusion      = 0,
+    parameter bit ReadsPixels = 1'b0
 ) (
     input  logic         clk_i,
     input  logic         rst_i,
@@ -27,10 +29,11 @@ module cnna_loads
     input  logic         fill_done_i
 );
   localparam int ByteShift = WordShift + $clog2(DataBits / 8);
+  localparam int LevelBeats = PixelLevels * PixelBytes * WordBits / DataBits;
 
   load_t load;
   ticket_t ticket;
-  logic valid, pop, on_chip, at_pads, padded_q;
+  logic valid, pop, on_chip, pixels, at_pads, padded_q;
 
   cnna_fenced_queue #(.Width($bits(ticket_t) + $bits(load_t))) u_queue (
       .clk_i, .rst_i, .push_i, .instruction_i({ticket_i, load_i}), .room_o, .fence_passed_i,
@@ -38,7 +41,8 @@ module cnna_loads
   );
 
   assign on_chip = Fusion != 0 && load.on_chip;
-  assign at_pads = load.pad_words && !padded_q;
+  assign pixels = ReadsPixels && load.pixels;
+  assign at_pads = (pixels ? load.load_levels : load.pad_words) && !padded_q;
   assign box_goes_on_o = at_pads && !on_chip;
 
   always_ff @(posedge clk_i) begin
@@ -49,7 +53,7 @@ module cnna_loads
   always_comb begin
     box_o = '{
         address: address_t'(load.source),
-        beats_m1: to_beats_m1(32'(load.columns_m1), WordShift),
+        beats_m1: pixels ? 32'(load.row_beats_m1) : to_beats_m1(32'(load.columns_m1), WordShift),
         rows_m1: load.rows_m1,
         planes_m1: load.planes_m1,
         row_stride: load.row_stride,
@@ -57,7 +61,7 @@ module cnna_loads
     };
     if (at_pads) begin
       box_o.address   = address_t'(load.padding);
-      box_o.beats_m1  = to_beats_m1(32'(load.planes_m1), WordShift);
+      box_o.beats_m1  = pixels ? LevelBeats - 1 : to_beats_m1(32'(load.planes_m1), WordShift);
       box_o.rows_m1   = '0;
       box_o.planes_m1 = '0;
     end

@@ -8,6 +8,8 @@ package cnna_pkg;
   localparam int AddressBits = 40;
   localparam int MinBlockCycles = 5;
   localparam int FurthestWait = 15;
+  localparam int PixelBytes = 3;
+  localparam int PixelLevels = 256;
   localparam int Magic = 1634627171;
   localparam int Version = 2;
   localparam int LimitBits = 16;
@@ -74,11 +76,22 @@ package cnna_pkg;
   } status_e;
 
   typedef struct packed {
+    logic signed [7:0] pad_2;
+    logic signed [7:0] pad_1;
+    logic signed [7:0] pad_0;
+    logic [15:0] height;
+    logic [15:0] width;
+    logic [15:0] y;
+    logic [15:0] x;
+    logic [3:0] step_m1;
+    logic [4:0] skip;
+    logic [15:0] row_beats_m1;
     logic [63:0] padding;
     logic [31:0] plane_stride;
     logic [31:0] row_stride;
     logic [63:0] source;
-    logic [1:0] unused_62;
+    logic load_levels;
+    logic pixels;
     logic [3:0] after;
     logic on_chip;
     logic pad_words;
@@ -205,6 +218,7 @@ package cnna_pkg;
   } counters_t;
 
   typedef struct packed {
+    logic [31:0] pixel_reader;
     logic [31:0] depthwise_taps_m1;
     logic [31:0] fusion;
     logic [31:0] weight_ports_m1;

@@ -6,6 +6,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from cnna.compiler.constants import Constant
+from cnna.compiler.frames import FrameReader
 from cnna.compiler.program import Location, Segment, aligned
 from cnna.compiler.tile import TiledStart
 from cnna.hardware.symbols import Symbol
@@ -20,7 +21,9 @@ class Allocation:
     locations: dict[Symbol, Location]
 
 
-def allocate(starts: Sequence[TiledStart], on_chip: Container[Symbol]) -> Allocation:
+def allocate(
+    starts: Sequence[TiledStart], on_chip: Container[Symbol], reader: FrameReader | None
+) -> Allocation:
     memory = _Memory()
     transfers = (each for start in starts for each in (*start.uploads, *start.downloads))
     shared_with_host = {transfer.view.symbol for transfer in transfers}
@@ -37,6 +40,9 @@ def allocate(starts: Sequence[TiledStart], on_chip: Container[Symbol]) -> Alloca
             for one in job.passes:
                 for constant in one.constants:
                     memory.add_constant(constant)
+    if reader:
+        memory.add_buffer(reader.frames.address.symbol)
+        memory.add_constant(reader.levels)
     return Allocation(tuple(memory.segments), memory.locations)
 
 

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 
 from cnna.compiler.allocate import Allocation, allocate
 from cnna.compiler.commands import Routine, commands
 from cnna.compiler.encode import encode
+from cnna.compiler.frames import FrameReader
 from cnna.compiler.fuse import Fusion, fuse
 from cnna.compiler.maps import Maps
 from cnna.compiler.partition import OnHost, Partition, partition
-from cnna.compiler.program import Fetch, Program, Run, Segment
+from cnna.compiler.program import Fetch, Location, Program, Run, Segment
 from cnna.compiler.schedule import Schedule, schedule
 from cnna.compiler.tile import TiledStart, tile
 from cnna.graph import Graph
 from cnna.hardware.capabilities import LATEST, Capabilities, Capability, in_words
 from cnna.hardware.config import Config
 from cnna.hardware.isa import RESULT_BITS
+from cnna.hardware.symbols import Symbol
 
 _MOST_NAMED = 3  # layers in a warning
 
@@ -70,8 +72,12 @@ class Compilation:
         return tile(self.schedule, self.maps, self.fusion, self.keep_all, self.page_bytes)
 
     @cached_property
+    def frame_reader(self) -> FrameReader | None:
+        return FrameReader.of(self.graph, self.tiled_starts, self.config, self.batch)
+
+    @cached_property
     def allocation(self) -> Allocation:
-        return allocate(self.tiled_starts, self.fusion.rings)
+        return allocate(self.tiled_starts, self.fusion.rings, self.frame_reader)
 
     @cached_property
     def commands(self) -> tuple[Routine | OnHost, ...]:
@@ -82,11 +88,21 @@ class Compilation:
 
     @cached_property
     def program(self) -> Program:
-        locate, rings = self.allocation.locations.__getitem__, self.fusion.rings
+        locate = self.allocation.locations.__getitem__
         stages = (
-            encode(it, locate, rings) if isinstance(it, Routine) else it for it in self.commands
+            self.run_of(it, locate) if isinstance(it, Routine) else it for it in self.commands
         )
         return self.program_of(self.allocation.segments, stages)
+
+    def run_of(self, routine: Routine, locate: Callable[[Symbol], Location]) -> Run:
+        run, twin = encode(routine, locate, self.fusion.rings), self.on_frames(routine)
+        if twin is routine:
+            return run
+        return replace(run, on_frames=encode(twin, locate, self.fusion.rings))
+
+    def on_frames(self, routine: Routine) -> Routine:
+        """As it runs for a picture."""
+        return self.frame_reader.twin(routine) if self.frame_reader else routine
 
     def program_of(
         self,

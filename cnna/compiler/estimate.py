@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 from cnna.compiler.commands import StartWriter
 from cnna.compiler.compilation import Compilation
@@ -24,14 +25,15 @@ def estimate_layers(compilation: Compilation) -> dict[str, LayerEstimate]:
     """By name, for the layers that have instructions or are done in another's.
 
     Commands need no places to be timed, and those of a loop that has settled are never made.
+    Where the core can read a picture, it does.
     """
-    config, found = compilation.config, {}
+    config, reader, found = compilation.config, compilation.frame_reader, {}
     for start in compilation.tiled_starts:
         turns = [turn for turn in start.turns if turn.tiled.passes]
         timeline, writer = Timeline(config), StartWriter(start, config)
-        for turn in turns:
-            for command in writer.commands(turn, timeline.loop):
-                timeline.add(command)
+        commands = chain.from_iterable(map(writer.commands, turns, repeat(timeline.loop)))
+        for command in reader.commands(commands) if reader else commands:
+            timeline.add(command)
         by_job = defaultdict(list)
         for turn, timed in zip(turns, timeline.finish(), strict=True):
             by_job[turn.tiled.job].append(timed)

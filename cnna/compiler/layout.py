@@ -13,6 +13,7 @@ import numpy as np
 from cnna.errors import CnnaError
 from cnna.graph import Pair, Window
 from cnna.hardware.config import Config
+from cnna.hardware.isa import PIXEL_BYTES
 from cnna.hardware.symbols import Address, Symbol
 from cnna.integers import ceil_div
 
@@ -87,6 +88,22 @@ class View:
         return words.reshape(self.planes, batch, self.rows, self.columns, -1)
 
 
+@dataclass(frozen=True)
+class Frames:
+    """A batch of pictures of packed pixels, one below the other. `row_pitch` is in bytes."""
+
+    address: Address
+    rows: int
+    columns: int
+    row_pitch: int
+
+    def array(self, memory: np.ndarray, batch: int) -> np.ndarray:
+        """In its symbol's bytes, as (sample, row, column, byte)."""
+        strides = (self.rows * self.row_pitch, self.row_pitch, PIXEL_BYTES, 1)
+        shape = (batch, self.rows, self.columns, PIXEL_BYTES)
+        return np.ndarray(shape, np.uint8, memory, self.address.offset, strides)
+
+
 def new_map(name: str, shape: Sequence[int], config: Config, batch: int, bits: int) -> View:
     """A batch of maps whose values have `bits` bits, under a symbol of its own."""
     channels, rows, columns = shape
@@ -121,13 +138,21 @@ def read_map(words: np.ndarray, channels: int) -> np.ndarray:
 class Fold:
     """Moves `factors` taps of a kernel into channels, so that a thin input fills the lanes.
 
-    The host lays the input out this way, padding included; no arithmetic moves to it.
+    The host lays the input out this way, padding included; no arithmetic moves to it. The core can
+    also make a fold `of_pixels` itself. That has the channels in the order of a pixel's bytes, so
+    they may be `reversed`.
     """
 
     window: Window
     factors: Pair
     output_size: Pair
     zero_points: tuple[int, ...] = (0,)  # the padding: one, or one for each channel
+    of_pixels: bool = False
+    reversed: bool = False
+
+    def in_order(self, values: np.ndarray, axis: int = 0) -> np.ndarray:
+        """With the channels, which lie along `axis`, in the order of their lanes."""
+        return np.flip(values, axis) if self.reversed else values
 
     @staticmethod
     def possible_factors(window: Window, axis: int) -> list[int]:
@@ -182,6 +207,6 @@ class Fold:
         (rows, columns), (down, across) = self.folded_window.kernel, self.factors
         outputs, channels = weights.shape[:2]
         whole = np.zeros((outputs, channels, rows * down, columns * across), weights.dtype)
-        whole[:, :, : weights.shape[2], : weights.shape[3]] = weights
+        whole[:, :, : weights.shape[2], : weights.shape[3]] = self.in_order(weights, axis=1)
         taps = whole.reshape(outputs, channels, rows, down, columns, across)
         return taps.transpose(0, 3, 5, 1, 2, 4).reshape(outputs, -1, rows, columns)

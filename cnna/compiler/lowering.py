@@ -40,7 +40,8 @@ class Site:
 
     def for_batch(self, passes: Iterable[Pass]) -> list[Pass]:
         """Passes over one sample, extended to all."""
-        return [for_batch(each, self.target, self.batch, self.banded) for each in passes]
+        keeps_rows = self.banded or bool(self.fold and self.fold.of_pixels)
+        return [for_batch(each, self.target, self.batch, keeps_rows) for each in passes]
 
 
 @dataclass(frozen=True)

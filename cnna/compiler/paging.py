@@ -15,7 +15,6 @@ from cnna.compiler.commands import Routine
 from cnna.compiler.compilation import Compilation
 from cnna.compiler.constants import Constant
 from cnna.compiler.cuts import MOST_BYTES_ADDED, Cuts
-from cnna.compiler.encode import encode
 from cnna.compiler.partition import OnHost
 from cnna.compiler.program import (
     BLOCK_BYTES,
@@ -193,7 +192,7 @@ class _Turns:
     ) -> None:
         self.stages: list[Run | OnHost] = []
         self.fetches: list[Fetch] = []
-        self._locations, self._rings = source.allocation.locations, source.fusion.rings
+        self._source, self._locations = source, source.allocation.locations
         self._in_pages: dict[Symbol, tuple[int, int]] = {
             constant: (number, offset)
             for number, page in enumerate(pages)
@@ -217,7 +216,7 @@ class _Turns:
         self._add_run(cuts.piece(first, len(cuts.routine.commands)))
 
     def _add_run(self, routine: Routine) -> None:
-        self.stages.append(encode(routine, self._locate, self._rings))
+        self.stages.append(self._source.run_of(routine, self._locate))
 
     def _locate(self, symbol: Symbol) -> Location:
         if symbol not in self._in_pages:

@@ -189,15 +189,15 @@ def equal_runs(values: np.ndarray) -> list[Pair]:
     return [(start, end - start) for start, end in pairwise(starts)]
 
 
-def for_batch(one: Pass, output: View, batch: int, banded: bool) -> Pass:
+def for_batch(one: Pass, output: View, batch: int, keeps_rows: bool) -> Pass:
     """Extends a pass over one sample to all, as more pixels where that shares the weights.
 
-    One that is `banded` keeps its rows, and has a repeat for each sample.
+    One that `keeps_rows`, as bands and frames need, has a repeat for each sample instead.
     """
     source, window = one.sources[0], one.window
     size = (source.rows, source.columns)
     whole = (one.target.rows, one.target.columns) == (output.rows, output.columns)
-    plain = whole and one.pool == (1, 1) and not any(window.pads[:2]) and not banded
+    plain = whole and one.pool == (1, 1) and not any(window.pads[:2]) and not keeps_rows
     target_size = (output.rows, output.columns)
 
     def reshaped(source_size: Pair, new_size: Pair, kernel: Pair) -> Pass:

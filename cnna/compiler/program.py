@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cnna.compiler.constants import Constant
-from cnna.compiler.layout import Fold, View
+from cnna.compiler.layout import Fold, Frames, View
 from cnna.compiler.partition import OnHost, Partition
 from cnna.graph import Graph
 from cnna.hardware.config import Config
@@ -57,11 +57,15 @@ class Segment:
 
 @dataclass(frozen=True)
 class Transfer:
-    """A tensor that the host writes before a run, or reads after it."""
+    """A tensor that the host writes before a run, or reads after it.
+
+    With `frames`, the host writes a picture's pixels there in its place.
+    """
 
     tensor: str
     view: View
     fold: Fold | None = None
+    frames: Frames | None = None
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,10 @@ class Step:
 
 @dataclass(frozen=True)
 class Run:
-    """One start of the core. Each step with instructions ends in a record of the counters."""
+    """One start of the core. Each step with instructions ends in a record of the counters.
+
+    For a camera's frames, the run `on_frames` takes its place. That has as many instructions.
+    """
 
     code: np.ndarray  # uint64
     address_words: np.ndarray  # where in `code` the addresses are
@@ -86,6 +93,7 @@ class Run:
     downloads: tuple[Transfer, ...]
     steps: tuple[Step, ...]
     log: Symbol
+    on_frames: Run | None = None
 
     @property
     def estimated_cycles(self) -> int:
@@ -139,6 +147,14 @@ class Program:
     @cached_property
     def estimated_cycles(self) -> int:
         return sum(run.estimated_cycles for run in self.runs)
+
+    @cached_property
+    def on_frames(self) -> Program | None:
+        """The program that takes a camera's pixels as its input, if this core can."""
+        if not any(run.on_frames for run in self.runs):
+            return None
+        stages = ((isinstance(stage, Run) and stage.on_frames) or stage for stage in self.stages)
+        return replace(self, stages=tuple(stages))
 
     @property
     def footprint(self) -> int:

@@ -19,7 +19,7 @@ class Stream(NamedTuple):
 
 
 class Fill(NamedTuple):
-    """Of an activation slot. It takes `beats` from the port, then `words` from the scratchpad."""
+    """Of an activation slot: `beats` cycles from the port, then `words` from the scratchpad."""
 
     read: Stream
     beats: float
@@ -66,7 +66,7 @@ class Drain(NamedTuple):
 _BOX = ("planes", "rows", "columns", "row_stride", "plane_stride", "on_chip")
 # The fields that a command's demand and its bytes depend on. Many commands have the same.
 SHAPES = {
-    Load: attrgetter(*_BOX, "pad_words"),
+    Load: attrgetter(*_BOX, "pad_words", "pixels", "load_levels", "row_beats", "step"),
     Compute: attrgetter(
         *("groups", "planes", "kernel_rows", "kernel_columns", "rows", "columns", "diagonal"),
         *("weight_beats", "weight_bits", "hold", "free", "finish"),
@@ -81,13 +81,14 @@ SHAPES = {
 def load(command: Load, costs: UnitCosts) -> Fill:
     port, pads = costs.maps, costs.pad_bytes(command)
     size, words = costs.data_bytes(command), 0
-    charge, bursts = port.charge(pads, command.pad_words, pads), float(_bursts(pads, port))
+    charge, bursts = port.charge(pads, pads > 0, pads), float(_bursts(pads, port))
     if command.on_chip:
         words = _words(command)
     else:
         charge += _box_charge(command, costs)
         bursts += _box_bursts(command, costs)
-    return Fill(Stream(charge, _port_cycles(size, bursts, port, costs)), port.beats(size), words)
+    filling = costs.pixel_cycles(command) if command.pixels else port.beats(size)
+    return Fill(Stream(charge, _port_cycles(size, bursts, port, costs)), filling, words)
 
 
 def compute(command: Compute, costs: UnitCosts) -> Sums:
@@ -137,7 +138,7 @@ def _words(box: Load | Store) -> int:
 
 
 def _box_charge(box: Load | Store, costs: UnitCosts) -> int:
-    distances = (box.columns * costs.config.word_bytes, box.row_stride, box.plane_stride)
+    distances = (costs.row_bytes(box), box.row_stride, box.plane_stride)
     return costs.maps.charge(costs.box_bytes(box), box.planes * box.rows, *distances)
 
 
@@ -147,7 +148,7 @@ def _bursts(size: int, port: Port) -> int:
 
 def _box_bursts(box: Load | Store, costs: UnitCosts) -> float:
     """A row that starts between two bursts' boundaries takes one more."""
-    row_bytes = box.columns * costs.config.word_bytes
+    row_bytes = costs.row_bytes(box)
     burst_bytes = costs.maps.burst_beats * costs.maps.beat_bytes
     alignment = math.gcd(burst_bytes, row_bytes, box.row_stride, box.plane_stride)
     return box.planes * box.rows * ((row_bytes - alignment) / burst_bytes + 1)

@@ -22,6 +22,7 @@ _WEIGHTS: dict[str, dict[str, tuple[float, ...]]] = {
     "lut": {
         "control": (619.19, 0.673, 170.0),
         "activations": (686.38, 0.0, 0.709, 0.0, 0.669, 150.0, 1.0),
+        "pixels": (510.0, 1.0, 1.0),
         "scratchpad": (70.0, 1.0, 0.4),
         "weights": (417.214, 0.0),
         "sequencer": (901.235, 343.628, 0.594, 0.702, 0.82, 0.094, 0.5),
@@ -32,6 +33,7 @@ _WEIGHTS: dict[str, dict[str, tuple[float, ...]]] = {
     "ff": {
         "control": (1273.286, 1.978, 60.0),
         "activations": (627.296, 3.026, 0.763, 0.931, 0.038, 40.0, 0.5),
+        "pixels": (230.0, 0.35, 1.0),
         "scratchpad": (60.0, 4.0, 0.5),
         "weights": (398.01, 3.066),
         "sequencer": (953.029, 0.0, 2.265, 1.641, 0.777, 0.077, 1.0),
@@ -48,6 +50,7 @@ _PACKED_CHAIN_ROWS = 16
 _SEGMENT_COLUMNS = 8
 _MOST_LOADS = 32
 
+_LUT_BITS = 64
 _BYTE_BITS = 9  # a block RAM's, with parity
 _URAM_BYTES, _URAM_WORDS = 8, 4096
 # The widths and depths of a RAMB18 with two ports. A RAMB36 doubles either.
@@ -93,6 +96,7 @@ def counted(config: Config) -> dict[str, dict[str, float]]:
             "bram36": activations.bram36 + _ram(beat + 1, depth).bram36,
             "uram": activations.uram,
         },
+        "pixels": {"lut": bool(config.window_pixels) * _level_luts(config)},
         "scratchpad": {"lut": scratchpad.lut, "bram36": scratchpad.bram36, "uram": scratchpad.uram},
         "weights": {"bram36": config.weight_ports * weight_fifo},
         "sequencer": {},
@@ -116,13 +120,14 @@ def terms(config: Config) -> dict[str, tuple[float, ...]]:
     widening = _weight_buses(config) * strip * config.word_bits  # wider words, more choices
     activations, accumulators = _buffers(config)
     fusion, tapped = config.fusion, config.block_taps > 1
-    index_bits = config.scratchpad_words.bit_length()
+    index_bits, reads = config.scratchpad_words.bit_length(), bool(config.window_pixels)
     return {
         "control": (1, config.axi_bits, fusion),
         "activations": (
             *(1, beat, word * pixels**2, word * config.pumping, activations.mux_inputs),
             *(fusion, word * fusion),
         ),
+        "pixels": (reads, reads * beat * config.pixel_pace, reads * word),
         "scratchpad": (index_bits * fusion, word * fusion, _scratchpad(config).mux_inputs),
         "weights": (config.weight_ports, strip),
         "sequencer": (
@@ -142,6 +147,10 @@ def terms(config: Config) -> dict[str, tuple[float, ...]]:
         ),
         "store": (1, beat, fusion),
     }
+
+
+def _level_luts(config: Config) -> int:
+    return config.pixel_pace * isa.PIXEL_BYTES * config.word_bits * isa.LEVELS // _LUT_BITS
 
 
 def _weight_buses(config: Config) -> int:

@@ -134,7 +134,7 @@ class Timeline:
     def _add_load(self, command: Load) -> None:
         load = self._demand(command, demands.load)
         copying = load.words and load.words + COPY_CYCLES
-        self._busy["activations"] += load.read.cycles + copying
+        self._busy["activations"] += max(load.read.cycles, load.beats) + copying
         self._busy["dram"] += self._costs.dram_cycles(load.read.size)
         self._pipeline.load(load, self._fetched, self._awaited(command.after, command.on_chip))
 

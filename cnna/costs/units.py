@@ -153,10 +153,29 @@ class UnitCosts:
         return pipeline + self.fetch_cycles
 
     def box_bytes(self, box: Load | Store) -> int:
-        return box.planes * box.rows * box.columns * self.config.word_bytes
+        return box.planes * box.rows * self.row_bytes(box)
 
     def pad_bytes(self, load: Load) -> int:
+        """Of what it reads before its box: pad words, or the table of levels."""
+        if load.pixels:
+            return self.level_entries(load) * isa.PIXEL_BYTES
         return load.pad_words * load.planes * self.config.word_bytes
+
+    def level_entries(self, load: Load) -> int:
+        return load.load_levels * isa.LEVELS * self.config.word_bits // 8
+
+    def row_bytes(self, box: Load | Store) -> int:
+        if isinstance(box, Load) and box.pixels:
+            return box.row_beats * self.maps.beat_bytes
+        return box.columns * self.config.word_bytes
+
+    def pixel_cycles(self, load: Load) -> int:
+        """To make its words. Taking pixels stands still while a word leaves in several beats."""
+        config = self.config
+        pace = 1 if load.step % 2 else config.pixel_pace
+        takes = (config.lead_pixels + (load.columns - 1) * load.step) // pace
+        waits = load.columns * (config.word_bytes // self.maps.beat_bytes - 1)
+        return self.level_entries(load) + load.rows * (takes + max(waits, 1))
 
     def constant_bytes(self, store: Store) -> int:
         """Of its channel records, and of the table if it loads one."""

@@ -13,7 +13,7 @@ from cnna.dse.excerpt import excerpt
 from cnna.dse.measurements import Agreement, Failure, Result, Timing, Usage
 from cnna.errors import CheckError, CnnaError
 from cnna.flows.synthesis import synthesize
-from cnna.graph import Graph, reference
+from cnna.graph import Graph, Picture, reference
 from cnna.hardware.config import Config
 from cnna.report.estimate import estimate_report
 from cnna.report.run import Report
@@ -109,8 +109,13 @@ def _simulate(library: Path, graph: Graph, config: Config) -> tuple[Report, dict
     try:
         driver = Driver(device, config)
         driver.load(graph)
-        values = driver.infer(_noise(graph))
-        return Report.measured("", driver.program, driver.counters, 1, 1), values
+        program, picture = driver.program.on_frames or driver.program, graph.picture
+        if picture and program is not driver.program:  # as the estimate has it
+            values = driver.infer({picture.tensor: _frame(graph, picture)}, of_frames=True)
+            del values[picture.tensor]
+        else:
+            values = driver.infer(_noise(graph))
+        return Report.measured("", program, driver.counters, 1, 1), values
     finally:
         device.close()
 
@@ -119,8 +124,15 @@ def _timing(report: Report) -> Timing:
     return Timing(report.cycles or 0, report.dram_bytes or 0)
 
 
+def _frame(graph: Graph, picture: Picture) -> np.ndarray:
+    depth, *size = graph.shape(picture.tensor)
+    return np.random.default_rng(0).integers(0, 256, (1, *size, depth), np.uint8)
+
+
 def _noise(graph: Graph) -> dict[str, np.ndarray]:
     """Timing does not depend on the values. A quarter of the range saturates few of the sums."""
+    if picture := graph.picture:
+        return {picture.tensor: picture.integers(_frame(graph, picture))}
     rng, feeds = np.random.default_rng(0), dict[str, np.ndarray]()
     for port in graph.inputs:
         tensor = graph.tensors[port.tensor]

@@ -246,7 +246,7 @@ def _arrays(default: Config, judge: Judge) -> list[Settings]:
 def _leanest(default: Config, array: Settings, judge: Judge) -> Point | None:
     """The smallest core with this array, or None if there is none."""
     least = {"activation_kib": 8, "accumulator_pixels": 32, "axi_bits": 32, "weight_ports": 1}
-    least |= {"activation_uram": 0, "fusion": 0, "depthwise_taps": 1}
+    least |= {"activation_uram": 0, "fusion": 0, "depthwise_taps": 1, "pixel_reader": 0}
     keys = [key for key in ("products_per_dsp", "pairing") if key in judge.plan.values]
     points = []
     for values in product(*(judge.plan.values[key] for key in keys)):

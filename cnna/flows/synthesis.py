@@ -25,6 +25,7 @@ _FAST_CLOCK = "aclk2x"
 _UNITS = {
     "control": ("u_control", "u_program", "u_fetch", "u_counters"),
     "activations": ("u_load_boxes", "u_maps", "u_compute.u_activations"),
+    "pixels": ("g_pixels.u_pixels",),
     "scratchpad": ("g_scratchpad.u_scratchpad",),
     "weights": ("u_weights", "u_compute.u_weight_loader"),
     "sequencer": ("u_compute",),

@@ -5,7 +5,7 @@ Nothing here knows a particular operator: each has its home in `cnna.ops`.
 
 from cnna.graph.activation import Activation
 from cnna.graph.fixed import Format, Rescale
-from cnna.graph.graph import Graph, Port, unused_name
+from cnna.graph.graph import Graph, Picture, Port, unused_name
 from cnna.graph.layer import Layer, Weighted
 from cnna.graph.pieces import blocks
 from cnna.graph.tensor import Quantization, Shape, Signature, Tensor
@@ -18,6 +18,7 @@ __all__ = [
     "Layer",
     "Pads",
     "Pair",
+    "Picture",
     "Port",
     "Quantization",
     "Rescale",

@@ -35,12 +35,35 @@ class Port:
         return moved.transpose(0, *(np.argsort(self.axes) + 1))
 
 
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """Says that an input `tensor` is made of uint8 pixels, each value of one byte alone.
+
+    `levels` has each channel's integer for each of the 256 bytes. If it is `reversed`, the channels
+    are in the opposite order to a pixel's bytes.
+    """
+
+    tensor: str
+    levels: np.ndarray = field(repr=False)
+    reversed: bool
+
+    def integers(self, pixels: np.ndarray) -> np.ndarray:
+        """From (sample, row, column, byte) to the tensor's (sample, channel, row, column)."""
+        planes = np.moveaxis(pixels[..., :: -1 if self.reversed else 1], 3, 1)
+        integers = np.empty(planes.shape, np.int16)
+        for index in np.ndindex(planes.shape[:2]):
+            # The mode "raise" would buffer.
+            self.levels[index[1]].take(planes[index], out=integers[index], mode="wrap")
+        return integers
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph:
     """Tensors, and layers in running order: all that decides a network's answers.
 
     As imported, it is `quantized_to` no format, and all its tensors are float32. If the model
-    was quantized elsewhere, `grids` then has the tensors that it rounds.
+    was quantized elsewhere, `grids` then has the tensors that it rounds. A `Network` derives
+    the `picture` from its preprocessing.
     """
 
     quantized_to: Format | None
@@ -49,6 +72,7 @@ class Graph:
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     grids: Mapping[str, Grid] = field(default_factory=dict)
+    picture: Picture | None = None
 
     @property
     def format(self) -> Format:

@@ -14,7 +14,7 @@ from cnna.hardware import depths, isa
 
 _Count = TypeVar("_Count", int, np.ndarray)
 
-SWITCHES = ("pairing", "pumping", "activation_uram", "gating", "fusion")
+SWITCHES = ("pairing", "pumping", "activation_uram", "gating", "fusion", "pixel_reader")
 _CHOICES = {
     "word_bits": (8, 16),
     "in_lanes": (2, 4, 8, 16, 32, 64),
@@ -62,6 +62,7 @@ class Config:
     gating: int = 1
     fusion: int = 0
     depthwise_taps: int = 1
+    pixel_reader: int = 0
 
     @classmethod
     def as_built(cls, settings: Mapping[str, Any]) -> Config:
@@ -162,6 +163,21 @@ class Config:
     def block_taps(self) -> int:
         """The most taps in a block of lane-wise work. Each takes two rows of the array."""
         return min(self.depthwise_taps, self.in_lanes // 2)
+
+    @property
+    def window_pixels(self) -> int:
+        """How many of a camera's pixels the core can put in a word. With none, it reads none."""
+        return self.pixel_reader * self.in_lanes // isa.PIXEL_BYTES
+
+    @property
+    def lead_pixels(self) -> int:
+        """Those of a row that its first word takes, which come in pairs."""
+        return self.window_pixels + self.window_pixels % 2
+
+    @property
+    def pixel_pace(self) -> int:
+        """The most of a camera's pixels that the core takes in a cycle."""
+        return 2 if self.map_port_bits >= 2 * 8 * isa.PIXEL_BYTES else 1
 
     @property
     def map_port_bits(self) -> int:

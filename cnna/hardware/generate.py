@@ -20,6 +20,8 @@ _FOR_BOTH_CORES = {
     "AddressBits": isa.ADDRESS_BITS,
     "MinBlockCycles": isa.MIN_BLOCK_CYCLES,
     "FurthestWait": isa.FURTHEST_WAIT,
+    "PixelBytes": isa.PIXEL_BYTES,
+    "PixelLevels": isa.LEVELS,
     "Magic": isa.MAGIC,
     "Version": isa.VERSION,
     "LimitBits": isa.RESULT_BITS,

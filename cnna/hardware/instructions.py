@@ -14,10 +14,22 @@ class Load(NamedTuple):
     pad_words: bool = False
     on_chip: bool = False
     after: int = 0
+    pixels: bool = False
+    load_levels: bool = False
     source: Address | None = None
     row_stride: int = 0
     plane_stride: int = 0
     padding: Address | None = None
+    row_beats: int = 1
+    skip: int = 0
+    step: int = 1
+    x: int = 0
+    y: int = 0
+    width: int = 0
+    height: int = 0
+    pad_0: int = 0
+    pad_1: int = 0
+    pad_2: int = 0
 
 
 class Compute(NamedTuple):

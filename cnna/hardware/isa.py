@@ -23,6 +23,8 @@ MIN_BLOCK_CYCLES = 5
 RESULT_BITS = 16  # what a STORE clamps to, whatever the word size
 NARROW_WEIGHT_BITS = (4, 8)
 MOST_TAPS = 8  # in one block of lane-wise work
+PIXEL_BYTES, LEVELS = 3, 256  # of a camera's packed pixel, and of each of its bytes
+LONGEST_PIXEL_STEP = 16
 FURTHEST_WAIT = 15  # the most STOREs that an `after` counts back
 
 
@@ -169,14 +171,32 @@ _BOX_STRIDES = (
 LOAD = _instruction(
     Opcode.LOAD,
     "Waits for a free activation slot and fills it, from word 0, with a box of words from DRAM "
-    "or from the scratchpad.",
+    "or from the scratchpad.\n\n"
+    "With `pixels`, the box has one plane, and its words are made from rows of pixels of three "
+    "bytes. A word holds a window of `in_lanes` // 3 neighbouring pixels from its lane 0 on, and "
+    "zero in the other lanes. Each byte is replaced by its entry in the table of levels, and a "
+    "pixel outside `height` x `width` by the three pad values. A row's first word ends with the "
+    "pixel that completes a window, rounded up to an even number of pixels, and each further word "
+    "ends `step` pixels later. The table has each level's lower byte for the three bytes of a "
+    "pixel, from level 0 on, and on a 16-bit core then the upper bytes in the same order. It is "
+    "undefined at the start of a run.",
     *_BOX,
     _flag("pad_words", "put a pad word for each plane ahead of the box (needs ZERO_POINTS)"),
     _flag("on_chip", "`source` is a PLACE in the scratchpad (needs `fusion`)"),
     _after("the box"),
-    _address("source", "the box's first word"),
+    _flag("pixels", "make words of pixels in DRAM, with no `pad_words` (needs `pixel_reader`)"),
+    _flag("load_levels", "with `pixels`: first replace the table of levels"),
+    _address("source", "the box's first word, or the beat in which its first pixel starts"),
     *_BOX_STRIDES,
-    _address("padding", "the pad words, one after another"),
+    _address("padding", "the pad words, one after another, or the table of levels"),
+    _count("row_beats", "with `pixels`, as all that follow: exactly the beats that a row touches"),
+    _number("skip", 5, "the bytes of a row's first beat that come before its first pixel"),
+    _count("step", "pixels from word to word", (LONGEST_PIXEL_STEP - 1).bit_length()),
+    _step("x", "the column of a row's first pixel"),
+    _step("y", "the first row"),
+    _number("width", 16, "columns that are not padding"),
+    _number("height", 16, "rows that are not padding"),
+    *(Field(f"pad_{n}", 8, Kind.SIGNED, f"the padding for byte {n}") for n in range(PIXEL_BYTES)),
 )
 
 COMPUTE = _instruction(
@@ -396,6 +416,7 @@ IDENTITY = Record(
         _count("weight_ports", "ports that read weights side by side", 32),
         _number("fusion", 32, "1 if the core has a scratchpad, waits and MARK"),
         _count("depthwise_taps", "taps in a block of lane-wise work", 32),
+        _number("pixel_reader", 32, "1 if a LOAD takes `pixels`, given four lanes or more"),
     ),
 )
 CIRCUIT_KEYS = tuple(field.name for field in IDENTITY.fields[3:])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from cnna.graph import Graph, reference
 from cnna.graph.validate import validate
 from cnna.network import archive, jupyter, manifest
 from cnna.network.detector import FAMILIES, Detector
+from cnna.network.levels import picture_of
 from cnna.network.preprocessing import Preprocessing
 from cnna.network.samples import samples_by_port
 
@@ -42,6 +43,8 @@ class Network:
                 f"the preprocessing makes one image of shape {self.preprocessing.shape}, but the "
                 f"network takes {' and '.join(map(str, shapes))}. Export it without preprocessing."
             )
+        if (picture := picture_of(self.graph, self.preprocessing)) or self.graph.picture:
+            object.__setattr__(self, "graph", replace(self.graph, picture=picture))
         if self.detector is not None:
             self._check_detector(self.detector)
         if self.labels is not None:

@@ -181,7 +181,8 @@ def _command_as_dict(position: int, command: Command) -> dict[str, Any]:
 
 def _turns(compilation: Compilation) -> Iterator[CompiledTurn]:
     starts = 0
-    for start, routine in zip(compilation.tiled_starts, compilation.routines, strict=True):
+    routines = map(compilation.on_frames, compilation.routines)
+    for start, routine in zip(compilation.tiled_starts, routines, strict=True):
         starts, positions = starts + bool(routine.commands), count()
         own_steps = (each for each in routine.by_step() if not each[0].fused_into)
         for turn, (step, commands) in zip(start.turns, own_steps, strict=True):
@@ -229,6 +230,7 @@ def _how(tiled: TiledJob, word_bits: int) -> str:
         reason += ", to 16-bit results"
     if fold:
         reason += f", with {fold.factors[0]}x{fold.factors[1]} taps folded into channels"
+        reason += ", from a picture's own pixels" * fold.of_pixels
     return reason
 
 
@@ -249,6 +251,8 @@ def _segments(compilation: Compilation) -> Iterator[CompiledSegment]:
         roles[start.log] = "counters"
         for transfer in (*start.uploads, *start.downloads):
             roles[transfer.view.symbol] = "a map shared with the host"
+    if compilation.frame_reader:
+        roles[compilation.frame_reader.frames.address.symbol] = "a picture's pixels"
     contents: defaultdict[int, dict[Symbol, int]] = defaultdict(dict)
     for symbol, (number, offset) in compilation.allocation.locations.items():
         contents[number][symbol] = offset

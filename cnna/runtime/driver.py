@@ -53,6 +53,7 @@ class Batch:
     # If all of those are skipped, this picks from the last downloads in place of a copy of them.
     sift: Callable[[Values, Downloads, int], Any] | None = None
     sifted: Any = None
+    of_frames: bool = False  # whether the input is pixels, for the program `on_frames`
     staged: Sequence[np.ndarray] = ()  # the first run's uploads, if they were made ahead
     done: bool = False  # whether the core has had all its runs
     error: Exception | None = None
@@ -155,14 +156,16 @@ class Driver:
             if image:
                 image.free()
 
-    def infer(self, feeds: Mapping[str, np.ndarray], progress: Callback = None) -> Values:
+    def infer(
+        self, feeds: Mapping[str, np.ndarray], progress: Callback = None, *, of_frames: bool = False
+    ) -> Values:
         """Every tensor that reaches the host, for at most one batch of samples.
 
         `progress` is called now and then while the core works.
         """
-        results: list[Values] = []
-        self.stream([feeds], results.append, progress)
-        return results[0]
+        batch = Batch(dict(feeds), self.counters, Times(), progress, of_frames=of_frames)
+        (done,) = pipeline.overlapped(self, iter([batch]))
+        return done.values
 
     def stream(
         self,
@@ -179,7 +182,7 @@ class Driver:
         """The host's work before the first run, which needs neither the core nor its memory."""
         stages = self.program.stages
         _on_host(self.program.graph, stages[: self._on_core.start], batch.values)
-        if self._flight.batch and self._on_core:
+        if self._flight.batch and self._on_core and not batch.of_frames:
             run = stages[self._on_core.start]
             assert isinstance(run, Run)
             batch.staged = self.image.staged(run, batch.values)
@@ -227,7 +230,9 @@ class Driver:
 
     def _work(self, image: Image, batch: Batch) -> Iterator[None]:
         """The stages from the first run to the last, with one pause while the core runs."""
-        program, fetches, logs = image.program, deque(image.program.fetches), []
+        program = image.program.on_frames if batch.of_frames else image.program
+        assert program, "the core cannot read this network's pixels"
+        fetches, logs = deque(program.fetches), []
 
         def fetch() -> None:
             started = time.perf_counter()
@@ -239,6 +244,7 @@ class Driver:
                 fetch()
 
         self._halt()
+        image.link(program)
         for position in self._on_core:
             run = program.stages[position]
             if not isinstance(run, Run):

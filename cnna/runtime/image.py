@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cnna.compiler import Program
-from cnna.compiler.layout import View, read_map, value_type
+from cnna.compiler.layout import Frames, View, read_map, value_type
 from cnna.compiler.program import Fetch, Run, Segment
 from cnna.hardware.symbols import Symbol
 from cnna.runtime import control
@@ -40,6 +40,7 @@ class Image:
         self._device = device
         self._buffers: list[Buffer] = []
         self._spare: list[np.ndarray] = []
+        self._linked: Program | None = None  # whose instructions are in `code`
         try:
             self._load()
         except BaseException:
@@ -52,9 +53,12 @@ class Image:
         # The largest go first, while the pool still has large gaps.
         order = sorted(filter(sizes.__getitem__, range(len(sizes))), key=lambda n: -sizes[n])
         self.segments = {number: self._allocate(sizes[number]) for number in order}
-        bases = [self.segments[n].address if size else 0 for n, size in enumerate(sizes)]
+        self._bases = [self.segments[n].address if size else 0 for n, size in enumerate(sizes)]
+        first = len(self._buffers)
         for runs in program.adjoining_runs():
-            self._link(runs, bases)
+            self._place_code(runs)
+        self._code_buffers = range(first, len(self._buffers))
+        self.link(program.on_frames or program)
         for number, buffer in self.segments.items():
             program.segments[number].fill(buffer.array)
             # Those that only the core writes too, or the cache's old lines could land on its work.
@@ -65,15 +69,26 @@ class Image:
         self._buffers.append(self._device.allocate(size))
         return self._buffers[-1]
 
-    def _link(self, runs: dict[int, Run], bases: list[int]) -> None:
+    def _place_code(self, runs: dict[int, Run]) -> None:
         if size := sum(run.code.nbytes for run in runs.values()):
             buffer, offset = self._allocate(size), 0
             for position, run in runs.items():
                 code = buffer.array[offset : offset + run.code.nbytes]
-                code[:] = run.linked(bases)
                 self.code[position] = _Code(code, buffer.address + offset)
                 offset += len(code)
-            buffer.flush()
+
+    def link(self, program: Program) -> None:
+        """Puts the instructions of its own program in place, or those of that one `on_frames`."""
+        if program is self._linked:
+            return
+        self._linked = None
+        for position, code in self.code.items():
+            run = program.stages[position]
+            assert isinstance(run, Run)
+            code.array[:] = run.linked(self._bases)
+        for number in self._code_buffers:
+            self._buffers[number].flush()
+        self._linked = program
 
     def free(self) -> None:
         # PYNQ unmaps a buffer under any view that is left, and reading one then kills Python.
@@ -105,6 +120,9 @@ class Image:
         self, run: Run, values: Mapping[str, np.ndarray], staged: Sequence[np.ndarray] = ()
     ) -> None:
         for number, upload in enumerate(run.uploads):
+            if upload.frames:
+                self._write_frames(upload.frames, values[upload.tensor])
+                continue
             buffer, tensor = self._buffer(upload.view.address.symbol), values[upload.tensor]
             words = self._words(upload.view, buffer)
             if words.nbytes < len(buffer.array):  # the core may have filled its other planes
@@ -115,6 +133,11 @@ class Image:
                 lay_out(upload, tensor, words[:, : len(tensor)])
             buffer.flush()
         self._spare = list(staged) or self._spare
+
+    def _write_frames(self, frames: Frames, pixels: np.ndarray) -> None:
+        buffer = self._buffer(frames.address.symbol)
+        frames.array(buffer.array, len(pixels))[...] = pixels
+        buffer.flush()
 
     def read(self, run: Run, samples: int) -> dict[str, np.ndarray]:
         """Copies of a run's downloads."""

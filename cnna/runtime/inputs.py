@@ -201,7 +201,7 @@ def _as_frames(network: Network, x: Any, most: int) -> list[np.ndarray]:
     mixed = _lists_pictures(network, x) and len(_paths(x)) < len(x)
     found: list[np.ndarray] = []
     for item in x[:most] if mixed else [x]:
-        if (data := _dataset(network, item)) is None:
+        if (data := dataset(network, item)) is None:
             return []
         taken = min(most, len(data))
         for number in range(taken):

@@ -196,11 +196,20 @@ class Loaded:
             return self._table.encode(*arrays.values())
         return self.network.encode(arrays)
 
+    def _frames(self, given: inputs.Given, part: slice) -> dict[str, np.ndarray]:
+        (pixels,) = given.arrays.values()
+        return {self.network.graph.inputs[0].tensor: pixels[part]}
+
+    def _program_for(self, given: inputs.Given) -> Program | None:
+        program = self._program
+        return (given.pixels and program and program.on_frames) or program
+
     def _read(self, frame: Any) -> inputs.Given:
         given = self._given(frame)
-        if inputs.count(given.arrays) <= self.placement.batch:
+        is_one_batch = inputs.count(given.arrays) <= self.placement.batch
+        if is_one_batch and self._program_for(given) is self._program:
             return given
-        # Its later batches are encoded after the caller has had the chance to write into it.
+        # It may be read again, or further, after the caller has had the chance to write into it.
         return replace(given, arrays={name: x.copy() for name, x in given.arrays.items()})
 
     @property
@@ -237,8 +246,17 @@ class Loaded:
             for given in source:
                 calls.append(call := self._call(given))
                 for part in blocks(call.samples, self.placement.batch):
-                    feeds = self._encoded(given, part)
-                    yield Batch(feeds, call.counters, call.times, progress, skipped, sift)
+                    as_it_is = call.program is not self._program
+                    feeds = (self._frames if as_it_is else self._encoded)(given, part)
+                    yield Batch(
+                        feeds,
+                        call.counters,
+                        call.times,
+                        progress,
+                        skipped,
+                        sift,
+                        of_frames=as_it_is,
+                    )
 
         parts = []
         answered = pipeline.overlapped(driver, batches(), self._turn, self._turns.if_free)
@@ -252,9 +270,8 @@ class Loaded:
 
     def _call(self, given: inputs.Given) -> _Call:
         samples, saturated = inputs.count(given.arrays), self._examine(given)
-        return _Call(
-            self.network, self.placement, self._program, samples, saturated, time.perf_counter()
-        )
+        program = self._program_for(given)
+        return _Call(self.network, self.placement, program, samples, saturated, time.perf_counter())
 
     def _answered(self, call: _Call) -> None:
         call.elapsed = time.perf_counter() - call.started

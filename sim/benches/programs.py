@@ -100,7 +100,7 @@ class _Writer:
         self.image = bytearray(rng.bytes(REPORT_BYTES + _NOISE_BYTES))
         self.slots: list[tuple[int, int, int, int]] = []  # pad words, planes, rows and columns
         self.last_result_end: int | None = None
-        self.has_table = False
+        self.has_table = self.has_levels = False
         self.dram, self.chip = Stores(rng), Scratchpad(rng, config.scratchpad_words)
         self.result_ends: list[int] = []  # of each STORE to DRAM
         self.uncopied: list[list[int]] = []  # for each slot, what a STORE must not overwrite yet
@@ -180,7 +180,32 @@ class _Writer:
         data = values.astype(value_type(self.config)).tobytes()
         return self.place(data, self.config.map_port_bits)
 
+    def load_pixels(self) -> None:
+        config, beat = self.config, self.config.map_port_bits // 8
+        rows, step = self.upto(5), self.upto(4 if self.chance(0.8) else isa.LONGEST_PIXEL_STEP)
+        columns, skip = self.upto(min(config.slot_words // rows, 12)), self.upto(beat) - 1
+        pixels = config.lead_pixels + (columns - 1) * step
+        row_beats = ceil_div(skip + pixels * isa.PIXEL_BYTES, beat)
+        row_stride = beat * self.upto(row_beats + 2)
+        fields = {f"pad_{n}": value for n, value in enumerate(self.zero_points(isa.PIXEL_BYTES))}
+        if not self.has_levels or self.chance(0.2):
+            size = isa.LEVELS * isa.PIXEL_BYTES * config.word_bits // 8
+            fields |= {"load_levels": True, "padding": self.noise(size)}
+            self.has_levels = True
+        source, after = self.dram_box(Opcode.LOAD, (rows - 1) * row_stride + row_beats * beat)
+        for start, size, count in (("x", "width", pixels), ("y", "height", rows)):
+            before, beyond = ((self.upto(3) - 1) * self.chance(0.5) for _ in range(2))
+            fields |= {start: -before, size: max(count - before - beyond, 0)}
+        fields |= {"rows": rows, "columns": columns, "row_stride": row_stride, "step": step}
+        fields |= {"pixels": True, "row_beats": row_beats, "skip": skip}
+        self.add(Opcode.LOAD, source=source, after=after, **fields)
+        self.slots.append((0, 1, rows, columns))
+        self.uncopied.append([])
+
     def load(self) -> None:
+        if self.config.window_pixels and self.chance(0.25):
+            self.load_pixels()
+            return
         planes = self.upto(3)
         pad_words = planes * self.chance(0.5)
         words = min(self.config.slot_words, 160) - pad_words

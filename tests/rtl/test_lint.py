@@ -15,6 +15,7 @@ CORNERS = {
     "scratchpad and packed taps": resolve(8, overrides={**_BOTH, "activation_kib": 448}),
     "scratchpad and paired taps": resolve(16, "kv260", overrides=_BOTH),
     "scratchpad and plain taps": resolve(16, overrides={**_BOTH, "plain": 1, "in_lanes": 4}),
+    "pixels without a scratchpad": resolve(8, overrides={"plain": 1, "pixel_reader": 1}),
     "least": resolve(
         16,
         overrides={

@@ -23,6 +23,7 @@ _CORES = {
         gating=0,
         fusion=1,
         depthwise_taps=8,
+        pixel_reader=1,
     ),
 }
 
