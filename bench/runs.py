@@ -29,7 +29,7 @@ _SIMULATORS = {"csim": csim.library, "rtl": verilated.library}
 
 
 def steps_for(shape: tuple[int, ...]) -> Preprocessing:
-    """ImageNet's mean and deviation, and no crop, so a frame of the network's size stays as it is."""
+    """ImageNet's mean and deviation, and no crop: a frame of the network's size stays whole."""
     return Preprocessing.for_input(shape, "keras-torch", interpolation="bilinear")
 
 
