@@ -3,9 +3,9 @@
     python -m bench.host_time [resnet18] [yolov8n] [--folder DIR]
 
 The host's time is `host_s` of `cnna bench NET frame.npy --backend csim --json`, and onnxruntime's
-is the median of its runs on one thread. ResNet-18 gets a frame of its own size. YOLOv8n has random
-weights and Ultralytics' tail, and goes from a 640x480 frame to boxes; its scores are shifted so
-that about 100 boxes pass. Exits with 1 past a limit.
+is that of a run on one thread. Both are medians. ResNet-18 gets a frame of its own size. YOLOv8n
+has random weights and Ultralytics' tail, and goes from a 640x480 frame to boxes; its scores are
+shifted so that about 100 boxes pass. Exits with 1 past a limit.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ from cnna.data import images
 from cnna.network import Preprocessing
 from cnna.vision import SCORE
 
-FORMAT, CANDIDATES, RUNS = "q2.6", 100, 15
+FORMAT, CANDIDATES, RUNS, BENCHES = "q2.6", 100, 15, 7
 _SIDE, _BINS, _CLASSES, _STRIDES = 640, 16, 80, (8, 16, 32)
 
 
@@ -131,8 +131,8 @@ def host_seconds(case: Case) -> float:
         case.net.save(net)
         np.save(frame, case.frame)
         command = [sys.executable, "-m", "cnna", "bench", net, frame, "--backend", "csim", "--json"]
-        done = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True)
-    return float(json.loads(done.stdout)["host_s"])
+        reports = [subprocess.check_output(list(map(str, command))) for _ in range(BENCHES)]
+    return statistics.median(float(json.loads(report)["host_s"]) for report in reports)
 
 
 def main() -> int:

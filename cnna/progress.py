@@ -24,9 +24,8 @@ class Progress:
 
     def __init__(self, label: str, total: int | None, unit: str) -> None:
         self._label, self._total, self._unit = label, total, unit
-        self._live = _redraws(sys.stderr)
         self._started = monotonic()
-        self._next_report = self._started + (_QUIET_S if self._live else _LOG_INTERVAL_S)
+        self._next_report = self._started + _QUIET_S
         self._bar: Any = None
 
     def __enter__(self) -> Progress:
@@ -41,17 +40,20 @@ class Progress:
         now = monotonic()
         if now < self._next_report or done == self._total:
             return
+        live = _redraws(sys.stderr)
+        if not live and now < self._started + _LOG_INTERVAL_S:
+            return
         from tqdm import tqdm  # only now, so that a short job does not wait for it
 
-        self._next_report = now + (_REDRAW_S if self._live else _LOG_INTERVAL_S)
+        self._next_report = now + (_REDRAW_S if live else _LOG_INTERVAL_S)
         known = 0 < done <= (self._total or 0)
         style: dict[str, Any] = {
             "total": self._total,
             "unit": self._unit,
             "unit_scale": max(done, self._total or 0) >= 1e5,
-            "bar_format": (_BAR if self._live else _LINE) if known else _COUNT,
+            "bar_format": (_BAR if live else _LINE) if known else _COUNT,
         }
-        if not self._live:
+        if not live:
             line = tqdm.format_meter(done, elapsed=now - self._started, prefix=self._label, **style)
             print(line, file=sys.stderr, flush=True)
             return

@@ -134,6 +134,15 @@ def read_map(words: np.ndarray, channels: int) -> np.ndarray:
     return values[:, :channels].astype(np.int16)
 
 
+def read_wide_map(lower: np.ndarray, upper: np.ndarray, channels: int) -> np.ndarray:
+    """`read_map` of 16-bit values whose two bytes lie in maps of their own."""
+    planes, batch, rows, columns, lanes = lower.shape
+    pairs = np.empty((batch, planes, lanes, rows, columns, 2), lower.dtype)
+    halves = pairs.transpose(5, 1, 0, 3, 4, 2)
+    halves[0], halves[1] = lower, upper
+    return pairs.view("<i2").reshape(batch, planes * lanes, rows, columns)[:, :channels]
+
+
 @dataclass(frozen=True)
 class Fold:
     """Moves `factors` taps of a kernel into channels, so that a thin input fills the lanes.

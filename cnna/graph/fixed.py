@@ -89,7 +89,9 @@ class Format:
         return np.clip(steps, self.lowest, self.highest, out=steps).astype(np.int16)
 
     def dequantize(self, integers: np.ndarray, scale: Term, zero_point: Term = 0) -> np.ndarray:
-        steps = np.subtract(integers, zero_point, dtype=np.float64)
+        steps = integers.astype(np.float64)
+        if isinstance(zero_point, np.ndarray) or zero_point:
+            steps -= zero_point
         steps *= scale / (1 << self.fraction_bits)
         return steps.astype(np.float32)
 

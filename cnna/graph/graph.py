@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -31,8 +32,13 @@ class Port:
         return moved.reshape(len(samples), *tensor.shape)
 
     def from_tensor(self, values: np.ndarray) -> np.ndarray:
-        moved = values.reshape(len(values), *(self.shape[axis] for axis in self.axes))
-        return moved.transpose(0, *(np.argsort(self.axes) + 1))
+        shape, axes = self._way_back
+        return values.reshape(len(values), *shape).transpose(axes)
+
+    @cached_property
+    def _way_back(self) -> tuple[list[int], list[int]]:
+        shape = [self.shape[axis] for axis in self.axes]
+        return shape, [0, *(np.argsort(self.axes) + 1).tolist()]
 
 
 @dataclass(frozen=True, eq=False)

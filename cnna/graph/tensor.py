@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from cnna.graph import pieces
 from cnna.graph.fixed import Format
 from cnna.graph.pieces import Region, assembled, part_of
 
@@ -96,15 +98,23 @@ class Tensor:
         assert self.quantization is not None, "the tensor is float32"
         return self.quantization
 
+    @cached_property
+    def _terms(self) -> list[Any]:
+        """The scales and the zero points: NumPy's scalars, or arrays that broadcast to a sample."""
+        by_channel = (-1,) + (1,) * (len(self.shape) - 1)
+        return [
+            np.reshape(entries, by_channel) if len(entries) > 1 else np.array(entries)[0]
+            for entries in (self._fixed_point.scales, self._fixed_point.zero_points)
+        ]
+
     def _converted(
         self, convert: Callable[..., np.ndarray], x: np.ndarray, region: Region | None
     ) -> np.ndarray:
-        terms = [
-            np.reshape(entries, (-1,) + (1,) * (len(self.shape) - 1) if len(entries) > 1 else ())
-            for entries in (self._fixed_point.scales, self._fixed_point.zero_points)
-        ]
+        terms = self._terms
         if region is not None:
             terms = [part_of(term, region) for term in terms]
+        if x.size <= pieces.MOST_VALUES:
+            return convert(x, *terms)
         return assembled(x.shape, lambda at: convert(x[at], *(part_of(t, at) for t in terms)))
 
 

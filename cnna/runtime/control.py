@@ -21,6 +21,7 @@ _CAUSES = {
     Status.WRITE_ERROR: "a write to memory failed",
     Status.ABORTED: "it was told to stop",
 }
+_IDLE = int(Control.IDLE)  # a flag's own `&` takes longer than reading the register
 _NEVER_FREED: list[Buffer] = []  # PYNQ frees a buffer that nothing refers to
 
 
@@ -88,7 +89,7 @@ def wait(
 
 
 def is_idle(device: Device) -> bool:
-    return bool(device.read(Register.CONTROL) & Control.IDLE)
+    return bool(device.read(Register.CONTROL) & _IDLE)
 
 
 def stop(device: Device, deadline: int = 0, cause: str = "") -> None:

@@ -27,33 +27,41 @@ def unfinished_layer(run: Run, log: np.ndarray) -> str | None:
     )
 
 
+def _by_step(run: Run, log: np.ndarray, cycles: int) -> np.ndarray:
+    counts = records(log)[: run.logged_steps].copy()
+    counts[-1, _CYCLES] = cycles
+    counts[1:] -= counts[:-1].copy()  # wraps, as the counters do
+    return counts.astype(np.int64)
+
+
 class Counters(Mapping[str, Counter[str]]):
     """By layer, summed over all runs since `clear`.
 
-    Adding a run takes no Python for each layer; only reading does.
+    Adding a run takes no Python for each layer; only reading does. The last run is not even summed
+    until then, since most reports are never asked for.
     """
 
     def __init__(self) -> None:
-        self._sums: dict[int, tuple[Run, np.ndarray]] = {}
-        self._by_layer: dict[str, Counter[str]] | None = None
+        self.clear()
 
     def clear(self) -> None:
-        self._sums, self._by_layer = {}, None
+        self._sums: dict[int, tuple[Run, np.ndarray]] = {}
+        self._by_layer: dict[str, Counter[str]] | None = None
+        self._last: tuple[Run, np.ndarray, int] | None = None
 
     def add(self, run: Run, log: np.ndarray, cycles: int) -> None:
         """`cycles` is the whole run's: its last layer's time runs until done."""
-        counts = records(log)[: run.logged_steps].copy()
-        counts[-1, _CYCLES] = cycles
-        counts[1:] -= counts[:-1].copy()  # wraps, as the counters do
-        if id(run) not in self._sums:
-            self._sums[id(run)] = run, np.zeros(counts.shape, np.int64)
-        self._sums[id(run)][1][...] += counts
-        self._by_layer = None
+        if self._last:
+            earlier, counts = self._last[0], _by_step(*self._last)
+            _, sums = self._sums.setdefault(id(earlier), (earlier, np.zeros_like(counts)))
+            sums += counts
+        self._last, self._by_layer = (run, log, cycles), None
 
     def _layers(self) -> dict[str, Counter[str]]:
         if self._by_layer is None:
             layers: defaultdict[str, Counter[str]] = defaultdict(Counter)
-            for run, sums in self._sums.values():
+            last = [(self._last[0], _by_step(*self._last))] if self._last else []
+            for run, sums in [*self._sums.values(), *last]:
                 steps = (step for step in run.steps if step.instructions)
                 for step, row in zip(steps, sums.tolist(), strict=True):
                     layers[step.layer].update(dict(zip(_NAMES, row, strict=True)))

@@ -6,7 +6,7 @@ import copy
 import time
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
@@ -98,6 +98,7 @@ class Driver:
         if circuit["pairing"] or circuit["word_bits"] > 8:
             circuit["products_per_dsp"] = 1  # the core does not report it, and has no other choice
         self.capabilities = capabilities.reported(identity["capabilities"])
+        self.has_counters = Capability.COUNTERS in self.capabilities
         self.config = replace(config, **circuit, gating=int(Capability.GATING in self.capabilities))
         self.counters = Counters()
         self._spare_cycles, self._reset = spare_cycles, reset
@@ -112,10 +113,6 @@ class Driver:
         other = copy.copy(self)
         other._image, other.counters = None, Counters()
         return other
-
-    @property
-    def has_counters(self) -> bool:
-        return Capability.COUNTERS in self.capabilities
 
     @property
     def image(self) -> Image:
@@ -164,8 +161,8 @@ class Driver:
         `progress` is called now and then while the core works.
         """
         batch = Batch(dict(feeds), self.counters, Times(), progress, of_frames=of_frames)
-        (done,) = pipeline.overlapped(self, iter([batch]))
-        return done.values
+        pipeline.alone(self, batch)
+        return batch.values
 
     def stream(
         self,
@@ -257,12 +254,15 @@ class Driver:
             if len(run.code):
                 if self.has_counters:
                     image.clear_log(run)
-                with self._explained(image, run):
+                try:
                     control.start(self.device, image.code[position], self._deadline)
-                if position == self._longest:
-                    yield
-                with self._explained(image, run):
+                    if position == self._longest:
+                        yield
                     self._wait(batch, fetch_ahead)
+                except control.Stuck as error:
+                    self._give_up(error)
+                except CheckError as error:
+                    raise CheckError(f"{error}{self._how_far(image, run)}") from None
                 if self.has_counters:
                     logs.append((run, image.log(run), self.device.read(Register.CYCLES)))
             if batch.sift and all(
@@ -286,15 +286,6 @@ class Driver:
 
         control.wait(self.device, self._deadline, batch.progress, before_waiting)
         batch.times.waiting += time.perf_counter() - since
-
-    @contextmanager
-    def _explained(self, image: Image, run: Run) -> Iterator[None]:
-        try:
-            yield
-        except control.Stuck as error:
-            self._give_up(error)
-        except CheckError as error:
-            raise CheckError(f"{error}{self._how_far(image, run)}") from None
 
     def _how_far(self, image: Image, run: Run) -> str:
         layer = unfinished_layer(run, image.log(run)) if self.has_counters else None

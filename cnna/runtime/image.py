@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cnna.compiler import Program
-from cnna.compiler.layout import Frames, View, read_map, value_type
+from cnna.compiler.layout import Frames, View, read_map, read_wide_map, value_type
 from cnna.compiler.program import Fetch, Run, Segment
 from cnna.hardware.symbols import Symbol
 from cnna.runtime import control
@@ -144,9 +144,10 @@ class Image:
         values = {}
         for name, (words, upper) in self.downloads(run).items():
             channels = self.program.graph.tensors[name].shape[0]
-            values[name] = read_map(words[:, :samples], channels)
-            if upper is not None:
-                values[name] = read_map(upper[:, :samples], channels) << 8 | values[name] & 0xFF
+            if upper is None:
+                values[name] = read_map(words[:, :samples], channels)
+            else:
+                values[name] = read_wide_map(words[:, :samples], upper[:, :samples], channels)
         return values
 
     def downloads(self, run: Run) -> Downloads:
@@ -171,7 +172,7 @@ class Image:
 
     def clear_log(self, run: Run) -> None:
         log = self._buffer(run.log)
-        log.array[:] = 0
+        log.array.fill(0)
         log.flush()
 
     def log(self, run: Run) -> np.ndarray:

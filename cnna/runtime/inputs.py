@@ -54,6 +54,9 @@ def read(network: Network, x: Any, most: int | None = None, *, pixels: bool = Fa
     Of a file or a stack of pictures, at most `most` samples are prepared. With `pixels`, a
     camera's frames are left as such.
     """
+    if pixels and _are_frames(network.preprocessing, x):
+        stack = x if x.ndim == 4 else x[None]
+        return Given({network.graph.inputs[0].name: stack}, from_pictures=True, pixels=True)
     if isinstance(x, Given):
         return x if pixels else x.normalized(network)
     if isinstance(x, Iterator):
@@ -75,7 +78,7 @@ def read(network: Network, x: Any, most: int | None = None, *, pixels: bool = Fa
         from_pictures = all(part.from_pictures for part in parts)
         return Given({ports[0].name: joined}, from_pictures, notes, pixels=pixels)
     data = dataset(network, x)
-    if pixels and data and (fitted := _fitted(network.preprocessing, x, data)) is not None:
+    if pixels and data and (fitted := _fitted(network.preprocessing, data)) is not None:
         return Given({ports[0].name: fitted}, from_pictures=True, pixels=True)
     arrays = samples_by_port(x if data is None else data.array(most), ports)
     by_name = {port.name: array for port, array in zip(ports, arrays, strict=True)}
@@ -84,15 +87,24 @@ def read(network: Network, x: Any, most: int | None = None, *, pixels: bool = Fa
     return Given(by_name, from_pictures=True, notes=() if network.preprocessing else (_GUESSED,))
 
 
-def _fitted(steps: Preprocessing | None, x: Any, data: Dataset) -> np.ndarray | None:
-    """The pixels of one picture, or of a stack that has the network's size already."""
-    if steps is None:
-        return None
-    shape = (*steps.size, 3)
-    ready = steps.depth == 3 and steps.resize is None and 3 not in steps.size
-    if ready and isinstance(x, np.ndarray) and x.shape[-3:] == shape:
-        return x.reshape(-1, *shape)
-    if len(data) == 1 and (picture := data.picture(0)) is not None:
+def _are_frames(steps: Preprocessing | None, x: Any) -> bool:
+    """Whether it is one colour picture, or a stack of them, of the network's size already."""
+    return (
+        isinstance(x, np.ndarray)
+        and x.dtype.type is np.uint8
+        and steps is not None
+        and steps.depth == 3
+        and steps.resize is None
+        and 3 not in steps.size  # or else the channels could be first
+        and x.shape[-3:] == (*steps.size, 3)
+        and x.ndim <= 4
+        and x.size > 0
+    )
+
+
+def _fitted(steps: Preprocessing | None, data: Dataset) -> np.ndarray | None:
+    """The pixels of one picture."""
+    if steps and len(data) == 1 and (picture := data.picture(0)) is not None:
         return images.fit_image(picture, steps, data.names[0] if data.names else data.source)[None]
     return None
 

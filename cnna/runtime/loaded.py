@@ -34,7 +34,7 @@ from cnna.runtime.clipping import MANY_VALUES, Gauge
 from cnna.runtime.counters import Counters
 from cnna.runtime.driver import Batch, Callback, Driver, Times
 from cnna.runtime.pixels import PixelTable
-from cnna.runtime.turns import Turns
+from cnna.runtime.turns import HELD, Turn, Turns
 from cnna.vision import OVERLAP, SCORE, EarlyDecoder, MaskDecoder, Thresholds
 
 
@@ -125,9 +125,13 @@ class Loaded:
             if self.placement.driver and not was_closed:
                 self.placement.driver.unload()
 
+    def _turn(self) -> Turn:
+        turn = self._turns.take()
+        return turn if turn is HELD and not self.closed else self._if_still_loaded(turn)
+
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        with self._turns.take():
+    def _if_still_loaded(self, turn: Turn) -> Iterator[None]:
+        with turn:
             if self.closed:
                 raise CnnaError(
                     "this network is no longer loaded: it or its Accelerator was closed, or `load` "
@@ -143,11 +147,23 @@ class Loaded:
             if driver is None or program is None:
                 (y,) = self._answers(iter([given]))
                 return y
-            cycles = ceil_div(inputs.count(given.arrays), program.batch) * program.estimated_cycles
-            now = driver.device.now
-            with Progress(self.placement.backend, cycles, "cycles") as progress:
+            batches, now = ceil_div(inputs.count(given.arrays), program.batch), driver.device.now
+            with Progress(
+                self.placement.backend, batches * program.estimated_cycles, "cycles"
+            ) as progress:
                 first = now()
-                (y,) = self._answers(iter([given]), lambda: progress.update(now() - first))
+
+                def update() -> None:
+                    progress.update(now() - first)
+
+                if batches != 1:
+                    (y,) = self._answers(iter([given]), update)
+                    return y
+                call = self._call(given)
+                batch = self._batch(given, slice(None), call, update)
+                pipeline.alone(driver, batch)
+            y = self.network.decode(batch.values)
+            self._answered(call)
             return y
 
     def stream(self, frames: Iterable[Any]) -> Iterator[Any]:
@@ -196,9 +212,12 @@ class Loaded:
             return self._table.encode(*arrays.values())
         return self.network.encode(arrays)
 
-    def _frames(self, given: inputs.Given, part: slice) -> dict[str, np.ndarray]:
+    def _batch(self, given: inputs.Given, part: slice, call: _Call, progress: Callback) -> Batch:
+        if call.program is self._program:
+            return Batch(self._encoded(given, part), call.counters, call.times, progress)
         (pixels,) = given.arrays.values()
-        return {self.network.graph.inputs[0].tensor: pixels[part]}
+        frames = {self.network.graph.inputs[0].tensor: pixels[part]}
+        return Batch(frames, call.counters, call.times, progress, of_frames=True)
 
     def _program_for(self, given: inputs.Given) -> Program | None:
         program = self._program
@@ -246,17 +265,9 @@ class Loaded:
             for given in source:
                 calls.append(call := self._call(given))
                 for part in blocks(call.samples, self.placement.batch):
-                    as_it_is = call.program is not self._program
-                    feeds = (self._frames if as_it_is else self._encoded)(given, part)
-                    yield Batch(
-                        feeds,
-                        call.counters,
-                        call.times,
-                        progress,
-                        skipped,
-                        sift,
-                        of_frames=as_it_is,
-                    )
+                    batch = self._batch(given, part, call, progress)
+                    batch.skipped, batch.sift = skipped, sift
+                    yield batch
 
         parts = []
         answered = pipeline.overlapped(driver, batches(), self._turn, self._turns.if_free)
@@ -282,6 +293,8 @@ class Loaded:
         for note in given.notes:
             self._warn_once(note, note)
         if given.pixels and self._table:
+            if not self._table.clips:
+                return 0.0
             shares = self._table.clipped(*given.arrays.values())
             if given.random or "clipping" in self._warned or shares.max() < MANY_VALUES:
                 return float(shares.mean())

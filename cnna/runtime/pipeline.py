@@ -24,6 +24,18 @@ class Steps(Protocol[Taken]):
     def abandon(self, batch: Taken) -> None: ...
 
 
+def alone(driver: Steps[Item], batch: Item) -> None:
+    """One batch, with nothing to overlap. The caller has the turn."""
+    driver.prepare(batch)
+    try:
+        driver.begin(batch)
+        driver.finish(batch)
+    except BaseException:
+        driver.abandon(batch)
+        raise
+    driver.conclude(batch)
+
+
 def overlapped(
     driver: Steps[Item],
     batches: Iterator[Item],

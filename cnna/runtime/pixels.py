@@ -24,6 +24,7 @@ class PixelTable:
             for source, levels in zip(sources, clipped, strict=True)
             if levels.any()
         }
+        self.clips = bool(self._held)  # whether any level lies outside the input's range
 
     @classmethod
     def of(cls, network: Network) -> PixelTable | None:

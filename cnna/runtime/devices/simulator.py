@@ -61,8 +61,9 @@ class Simulator:
             raise CnnaError(
                 f"cannot load the simulator ({error}). Delete {library.parent} to have it rebuilt."
             ) from None
+        self._functions = {name: getattr(self._library, f"cnna_{name}") for name in _SIGNATURES}
         for name, (result, *arguments) in _SIGNATURES.items():
-            function = getattr(self._library, f"cnna_{name}")
+            function = self._functions[name]
             function.restype, function.argtypes = result, arguments
         self._handle = self._library.cnna_open(
             config.dram_bytes_per_cycle, config.dram_latency_cycles, config.burst_beats
@@ -73,7 +74,7 @@ class Simulator:
     def _call(self, name: str, *arguments: int) -> Any:
         if self._handle is None:
             raise CnnaError("the simulator has been closed. Make a new Accelerator.")
-        return getattr(self._library, f"cnna_{name}")(self._handle, *arguments)
+        return self._functions[name](self._handle, *arguments)
 
     def read(self, offset: int) -> int:
         return int(self._call("read", offset))
