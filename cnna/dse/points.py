@@ -128,6 +128,7 @@ def describe(config: Config) -> str:
         f"{config.in_lanes}x{config.out_lanes} at {config.word_bits} bits",
         *config.doublings,
         *fusing(config),
+        *["pixel reader"] * bool(config.window_pixels),
         f"{config.activation_kib} KiB{' of UltraRAM' * config.activation_uram}",
         f"{config.accumulator_pixels} pixels",
         f"{config.axi_bits}-bit bus{' with two ports for weights' * (config.weight_ports - 1)}",

@@ -30,7 +30,7 @@ _WIDEST_TRIED = 3
 _WIDEST_RATIO = 32
 # How many times smaller than the largest array the smallest is. Small arrays simulate slowly.
 _SPAN_FOR_SPEED, _SPAN_FOR_SIZE = 8, 64
-_LOGIC = ("share", "lut", "ff")  # the objectives that taps add to
+_LOGIC = ("share", "lut", "ff")  # the objectives that taps and the pixel reader add to
 
 
 def check_values(board: Board, plan: Plan) -> None:
@@ -122,14 +122,17 @@ def _each(key: str, values: Sequence[float]) -> list[Settings]:
 
 
 def _with_memory(default: Config, settings: Settings, memory: Memory, judge: Judge) -> Point:
-    """Of the taps and the scratchpad that the user left open, a point drops what does not fit."""
-    fusions = (1, 0) if memory.fusion is None else (memory.fusion,)
-    taps = [settings["depthwise_taps"]]
-    if "depthwise_taps" not in judge.plan.values and not judge.plan.plain:
+    """A point drops what does not fit, of all that the user left open: first the taps, then the
+    pixel reader, then the scratchpad."""
+    plan, fusions = judge.plan, (1, 0) if memory.fusion is None else (memory.fusion,)
+    taps, readers = [settings["depthwise_taps"]], [settings["pixel_reader"]]
+    if "depthwise_taps" not in plan.values and not plan.plain:
         taps = sorted({min(taps[0], settings["in_lanes"] // 2), 1}, reverse=True)
+    if "pixel_reader" not in plan.values and not plan.plain:
+        readers = sorted({readers[0], 0}, reverse=True)
     misfits, refusals = [], []
-    for fusion, count in product(fusions, taps):
-        chosen = settings | {"fusion": fusion, "depthwise_taps": count}
+    for fusion, reader, count in product(fusions, readers, taps):
+        chosen = settings | {"fusion": fusion, "depthwise_taps": count, "pixel_reader": reader}
         # Without a scratchpad, the last of the chip's memory is of no use.
         sizes = memory.sizes if fusion else memory.sizes[: (len(memory.sizes) + 1) // 2]
         try:
@@ -182,7 +185,10 @@ def _axes(default: Config, board: Board, plan: Plan, taps: int) -> list[list[Set
     """The choices beside the array and the memory. A point takes one from each list."""
     clock = board.chip.max_clock_mhz
     usual_taps = sorted({1, taps}) if plan.objective in _LOGIC else [taps]
+    # It saves the host's time, which a sweep does not weigh.
+    reader = default.pixel_reader if plan.plain or plan.objective not in _LOGIC else 0
     usual: dict[str, Sequence[float]] = {
+        "pixel_reader": [reader],
         "depthwise_taps": [default.depthwise_taps] if plan.plain else usual_taps,
         # A block RAM is at least 512 deep; the 64 go into LUTs.
         "accumulator_pixels": (512, 1024, 2048) if bram36(board, plan) >= 64 else (64, 512, 1024),

@@ -55,14 +55,15 @@ def sweep(
     with place as team, folder.opened(output, board, nets, team.edition) as journal:
         if why_plain and not {"pairing", "pumping"} & plan.values.keys():
             print(
-                "This sweep keeps the plain core's pairing, pumping, fusion and taps, since "
-                f"{why_plain}. To search those too, add --set plain=0.",
+                "This sweep keeps the plain core's pairing, pumping, fusion, taps and pixel "
+                f"reader, since {why_plain}. To search those too, add --set plain=0.",
                 file=sys.stderr,
             )
         if unfused:
             print(
-                "This sweep keeps fusion=0 and depthwise_taps=1, since its folder was begun "
-                "without them. To search those too, add --set fusion=0,1 or use a new folder.",
+                "This sweep keeps fusion=0, depthwise_taps=1 and pixel_reader=0, since its folder "
+                "was begun without them. To search those too, add --set fusion=0,1 or use a new "
+                "folder.",
                 file=sys.stderr,
             )
         Funnel(points, by_word_size, judge, Measurer(journal, team, nets)).run()
@@ -87,6 +88,10 @@ def _why_plain(plan: Plan, board: boards.Board, output: str) -> str | None:
 
 def _kept_unfused(plan: Plan, output: str) -> dict[str, tuple[float, ...]]:
     """The values that a folder's sweep had before there were others, unless the user gives any."""
-    kept: dict[str, tuple[float, ...]] = {"fusion": (0,), "depthwise_taps": (1,)}
+    kept: dict[str, tuple[float, ...]] = {
+        "fusion": (0,),
+        "depthwise_taps": (1,),
+        "pixel_reader": (0,),
+    }
     earlier = folder.begun_with(output) != folder.FUSING_CORES
     return kept if earlier and not plan.plain and not kept.keys() & plan.values.keys() else {}

@@ -92,7 +92,7 @@ def test_the_reports_show_memory_beside_lanes_and_the_winner_keeps_its_settings(
 
 def test_a_folder_that_was_begun_without_fusion_goes_on_without(cli, net):
     flags = [*FLAGS, "--set", "activation_kib=128", "-o", "out", "--json"]
-    cli("dse", net, *flags, "--set", "fusion=0", "--set", "depthwise_taps=1")
+    cli("dse", net, *flags, "--set=fusion=0", "--set=depthwise_taps=1", "--set=pixel_reader=0")
     manifest, measured = Path("out/sweep.json"), journal(Path("out"))
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"core": 2}))
 
@@ -118,6 +118,15 @@ def test_a_point_drops_the_taps_and_the_scratchpad_that_do_not_fit():
     limits = {"lut": untapped.resources["lut"]}
     assert [point.config for point in candidates(values, 5, limits=limits)] == [untapped.config]
     assert untapped.config in [point.config for point in candidates(ONE_ARRAY, 5, limits=limits)]
+
+
+def test_a_point_has_the_pixel_reader_unless_it_does_not_fit_or_logic_is_to_be_saved():
+    values = ONE_ARRAY | {"activation_kib": (128,), "fusion": (0,)}
+    (reading,), (least,) = candidates(values), candidates(values, objective="lut")
+    assert (reading.config.pixel_reader, least.config.pixel_reader) == (1, 0)
+    limits = {"lut": least.resources["lut"]}
+    assert [point.config for point in candidates(values, limits=limits)] == [least.config]
+    assert not candidates(values | {"pixel_reader": (1,)}, limits=limits)
 
 
 def test_taps_are_tried_as_far_as_the_networks_use_them():
