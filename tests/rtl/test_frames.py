@@ -8,10 +8,15 @@ import pytest
 
 import cnna
 from cnna.compiler import Compilation, paging
-from cnna.graph import Window
+from cnna.compiler.frames import FrameReader
+from cnna.errors import CheckError
+from cnna.graph import Picture, Window
+from cnna.hardware import boards
 from cnna.hardware.settings import resolve
 from cnna.network import Preprocessing
+from cnna.ops import specimen
 from cnna.report.estimate import estimate_report
+from cnna.runtime import self_test
 from cnna.runtime.devices import csim, verilated
 from tests.builder import POOL_2X2, Builder, same
 from tests.cores import CONFIGS, driver_for, format_for
@@ -141,3 +146,26 @@ def test_the_host_lays_out_what_the_core_cannot_read():
     assert not reads(for_pictures(b, b.conv(b.input, 4, same(3)), b.conv(b.input, 4)))
     b = Builder(0, (3, 20, 20), format_for(config))
     assert not reads(for_pictures(b, b.conv(b.max_pool(b.input, POOL_2X2), 4)))
+
+
+@pytest.mark.parametrize("name", ["4x8-second", "8x24-8bit"])
+def test_the_self_test_finds_a_pixel_reader_with_wrong_levels(name, monkeypatch):
+    levels = FrameReader.levels.func
+
+    def shifted(reader):
+        picture = Picture("x", np.roll(reader.picture.levels, 1), reversed=False)
+        return levels(replace(reader, picture=picture))
+
+    with driver_for(CONFIGS[name]) as driver:
+        self_test.check(driver)
+        monkeypatch.setattr(FrameReader.levels, "func", shifted)
+        with pytest.raises(CheckError, match="fails its self-test"):
+            self_test.check(driver)
+
+
+@pytest.mark.parametrize("board", boards.names())
+def test_the_self_test_reaches_every_default_pixel_reader(board):
+    for bits in (8, 16):
+        config = resolve(bits, board)
+        graph = specimen.random_stem(bits, np.random.default_rng(0), self_test._PICTURE_SIDE)
+        assert bool(Compilation(graph, config).program.on_frames) == bool(config.pixel_reader)
