@@ -145,7 +145,7 @@ class Sieve:
     ) -> None:
         self.head, self._tensor, self._least = head, tensor, least
         channels, pixels = np.divmod(places, size := math.prod(tensor.shape[1:]))
-        self._holds_scores = np.bincount(channels, minlength=tensor.shape[0]) > 0
+        self._holds_scores = np.bincount(channels.astype(np.intp), minlength=tensor.shape[0]) > 0
         table = np.full((tensor.shape[0], size), -1, np.int32)
         table[channels, pixels] = boxes
         # A value that is copied into several boxes has no single entry above.
@@ -166,7 +166,7 @@ class Sieve:
                 return []
             heads, places = tail.locate(recipe.places)
             boxes = np.broadcast_to(recipe.items, places.shape)
-            for head in np.flatnonzero(np.bincount(heads.ravel())):
+            for head in np.flatnonzero(np.bincount(heads.ravel().astype(np.intp))):
                 tensor, own = graph.tensors[name := tail.heads[head]], heads == head
                 if tensor.quantization is None:
                     return []

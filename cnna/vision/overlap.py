@@ -56,15 +56,19 @@ def mean_iou(
     masks: Sequence[Path], found: Iterable[Mask], classes: int, notes: list[str]
 ) -> Overlap:
     """Each class's pixels are summed over all pictures before its IoU is taken."""
+
+    def counts(pixels: np.ndarray) -> np.ndarray:
+        return np.bincount(pixels.astype(np.intp), minlength=classes)
+
     shared, true, ours, on_void = np.zeros((4, classes), np.int64)
     for file, mask in zip(masks, found, strict=True):
         seen = mask.classes != UNSEEN
         truth, answer = _read(file, classes)[seen], mask.classes[seen]
         known = truth < classes
-        shared += np.bincount(answer[truth == answer], minlength=classes)
-        true += np.bincount(truth[known], minlength=classes)
-        ours += np.bincount(answer[known], minlength=classes)
-        on_void += np.bincount(answer[~known], minlength=classes)
+        shared += counts(answer[truth == answer])
+        true += counts(truth[known])
+        ours += counts(answer[known])
+        on_void += counts(answer[~known])
     if classes == 2 and not true[1] and on_void.any():
         notes.append("The masks are black and white, so white was taken as class 1.")
         shared[1], true[1], ours = on_void[1], on_void.sum(), ours + on_void

@@ -95,7 +95,9 @@ class Mask:
         return html.notebook(table, [], picture=_jpeg(self.draw()))
 
     def _shares(self) -> list[list[str]]:
-        shares = np.bincount(self.classes[self.classes != UNSEEN]) / self.classes.size
+        shares = (
+            np.bincount(self.classes[self.classes != UNSEEN].astype(np.intp)) / self.classes.size
+        )
         return [
             [printable(class_name(self.labels, n)), f"{it:.1%}"]
             for n, it in enumerate(shares)
