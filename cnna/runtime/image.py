@@ -11,7 +11,7 @@ from cnna.compiler import Program
 from cnna.compiler.layout import Frames, View, read_map, read_wide_map, value_type
 from cnna.compiler.program import Fetch, Run, Segment
 from cnna.hardware.symbols import Symbol
-from cnna.runtime import control
+from cnna.runtime import bounds, control
 from cnna.runtime.devices import Buffer, Device
 from cnna.runtime.uploads import lay_out
 
@@ -54,6 +54,7 @@ class Image:
         order = sorted(filter(sizes.__getitem__, range(len(sizes))), key=lambda n: -sizes[n])
         self.segments = {number: self._allocate(sizes[number]) for number in order}
         self._bases = [self.segments[n].address if size else 0 for n, size in enumerate(sizes)]
+        self._check_bounds()
         first = len(self._buffers)
         for runs in program.adjoining_runs():
             self._place_code(runs)
@@ -64,6 +65,22 @@ class Image:
             # Those that only the core writes too, or the cache's old lines could land on its work.
             buffer.flush()
         self._pages = list(map(_packed, program.pages))
+
+    def _check_bounds(self) -> None:
+        """The instructions' own buffers are not among those that the core may touch."""
+        program = self.program
+        frames = {fetch.frame for fetch in program.fetches}
+        buffers = [
+            bounds.Extent(
+                buffer.address,
+                len(buffer.array),
+                writable=not (program.segments[number].constants or number in frames),
+            )
+            for number, buffer in self.segments.items()
+        ]
+        for variant in filter(None, (program, program.on_frames)):
+            if code := [run.linked(self._bases) for run in variant.runs]:
+                bounds.check(np.concatenate(code), program.config, buffers)
 
     def _allocate(self, size: int) -> Buffer:
         self._buffers.append(self._device.allocate(size))

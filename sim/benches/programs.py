@@ -33,11 +33,15 @@ class Program:
     instructions: list[dict[str, int]]
     image: np.ndarray
 
+    def linked(self, base: int) -> np.ndarray:
+        """The instructions' bytes, for an image at this address."""
+        code = b"".join(_linked(fields, base) for fields in self.instructions)
+        return np.frombuffer(code, np.uint8)
+
     def run(self, device: Device, progress: Callable[[], None] | None = None) -> np.ndarray:
         """The memory after the run."""
         data = control.filled(device, self.image)
-        linked = b"".join(_linked(fields, data.address) for fields in self.instructions)
-        code = control.filled(device, np.frombuffer(linked, np.uint8))
+        code = control.filled(device, self.linked(data.address))
         try:
             control.execute(device, code, _DEADLINE_CYCLES, progress)
             return data.array.copy()
