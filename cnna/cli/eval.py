@@ -52,7 +52,7 @@ def execute(args: argparse.Namespace) -> Evaluation:
     with options.accelerator(args, net) as accelerator:
         series = Series(accelerator, net, data)
         with Progress("eval", len(data), "samples") as progress:
-            accuracy = measure_accuracy(net, data, series.predict, progress.update)
+            accuracy = measure_accuracy(net, series.data, series.predict, progress.update)
     text.warn_of(net, data)
     return Evaluation(series.report.source, accuracy, series.report.input_saturated)
 
@@ -78,7 +78,7 @@ def _of_boxes(args: argparse.Namespace, net: Network, thresholds: Thresholds) ->
         series = Series(accelerator, net, data)
         found = (
             decoder.from_outputs(outputs, data.picture(index), thresholds)
-            for index, outputs in enumerate(pictures.answers("eval", series, data, args.batch))
+            for index, outputs in enumerate(pictures.answers("eval", series, args.batch))
         )
         result = precision.mean_average_precision(truth, found)
     return Evaluation(series.report.source, result, series.report.input_saturated)
@@ -92,7 +92,7 @@ def _of_masks(args: argparse.Namespace, net: Network) -> Evaluation:
         series = Series(accelerator, net, data)
         found = (
             decoder.from_output(outputs[0], data.picture(index))
-            for index, outputs in enumerate(pictures.answers("eval", series, data, args.batch))
+            for index, outputs in enumerate(pictures.answers("eval", series, args.batch))
         )
         result = overlap.mean_iou([mask for _, mask in pairs], found, decoder.classes, notes)
     text.warn(notes)

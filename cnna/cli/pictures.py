@@ -47,10 +47,10 @@ def thresholds(args: argparse.Namespace, net: Network, usual: Thresholds) -> Thr
     return replace(usual, **given)
 
 
-def answers(name: str, series: Series, data: Dataset, batch: int) -> Iterator[list[np.ndarray]]:
+def answers(name: str, series: Series, batch: int) -> Iterator[list[np.ndarray]]:
     """The outputs of one sample after another."""
-    with Progress(name, len(data), "samples") as progress:
-        for x in data.batches(batch if batch > 1 else None):
+    with Progress(name, len(series.data), "samples") as progress:
+        for x in series.data.batches(batch if batch > 1 else None):
             y = series.predict(x)
             yield from map(list, zip(*(y if isinstance(y, list) else [y]), strict=True))
             progress.update(series.samples)

@@ -5,25 +5,38 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from cnna.data import Dataset
-from cnna.network import Network
+import numpy as np
+
+from cnna.data import Dataset, images
+from cnna.network import Network, Preprocessing
 from cnna.report.run import Report
 from cnna.runtime import inputs
 from cnna.runtime.accelerator import Accelerator
 
 
 class Series:
-    """`predict` takes the batches of `data`, for the `network` that `accelerator` has loaded."""
+    """`predict` takes the batches of `self.data`, for the `network` that `accelerator` has loaded.
+
+    Those keep colour pictures as pixels, so that they run as a camera's frames do.
+    """
 
     def __init__(self, accelerator: Accelerator, network: Network, data: Dataset) -> None:
         self._accelerator, self._network = accelerator, network
         self._from_pictures = data.preprocessing is not None
+        steps = data.preprocessing
+        self.data = data
+        if steps and steps.depth == 3 and steps == network.preprocessing:
+            self.data = _with_pixels(data, steps)
         self._first: Report | None = None
         self._clipped = 0.0
         self.samples = 0
 
     def predict(self, batch: Any) -> Any:
-        given = inputs.Given(inputs.read(self._network, batch).arrays, self._from_pictures)
+        if self._from_pictures and batch.dtype == np.uint8:
+            name = self._network.graph.inputs[0].name
+            given = inputs.Given({name: batch}, from_pictures=True, pixels=True)
+        else:
+            given = inputs.Given(inputs.read(self._network, batch).arrays, self._from_pictures)
         y = self._accelerator.predict(given)
         report, samples = self._accelerator.report, inputs.count(given.arrays)
         self._first = self._first or report
@@ -36,3 +49,18 @@ class Series:
         """The cost of the first batch, since the last may be short, and the clipping of all."""
         assert self._first, "nothing has been predicted"
         return replace(self._first, input_saturated=self._clipped / self.samples)
+
+
+def _with_pixels(data: Dataset, steps: Preprocessing) -> Dataset:
+    """Its batches are uint8 pixels of the network's size, unless one holds more than pictures."""
+    names = data.sample_names
+
+    def take(at: np.ndarray) -> Any:
+        fitted = []
+        for index in at:
+            if (picture := data.picture(index)) is None:
+                return data.take(at)
+            fitted.append(images.fit_image(picture, steps, names[index]))
+        return np.stack(fitted)
+
+    return replace(data, take=take)

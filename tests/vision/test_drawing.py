@@ -1,6 +1,7 @@
 """`cnna run --draw`, and results in a notebook."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,11 @@ import pytest
 from bs4 import BeautifulSoup
 from PIL import Image, ImageFont
 
+import cnna
 from cnna.vision import Detection, Detections, Mask, MaskDecoder, drawing
 from tests import detectors
 from tests.detectors import picture
+from tests.onnx_models import Model
 from tests.vision.conftest import detector, segmenter
 
 HOSTILE = ("<script>alert(1)</script>", "$x^$ \x1b[2J\n{0} %s", "猫 é" + "long" * 10_000)
@@ -103,3 +106,26 @@ def test_a_mask_follows_a_crop_or_a_letterbox():
     assert np.array_equal(
         MaskDecoder(boxed).from_output(output, picture(8, 4)).classes, output[2:6]
     )
+
+
+def test_pictures_run_as_a_camera_s_frames_do(cli, here):
+    """So `run` reports what `predict` costs, and tries the core's pixel reader."""
+    m = Model()
+    model = m.finish(m.conv(m.input(3, 24, 40), 3, 8))
+    net = cnna.export(model, detectors.frames(), preprocessing="torchvision")
+    net.save("net.cnna")
+    picture(50, 30).save("a.png")
+    floats = net.preprocessing.normalize(detectors.frames()[:1, :24, :40])
+    np.save("x.npy", floats)
+    with cnna.Accelerator(backend="csim") as acc:
+        acc.load(net)
+        expected, traffic = [], []
+        for x in ("a.png", floats):
+            expected.append(acc.predict(x))
+            traffic.append(acc.report.as_dict()["dram_bytes"])
+    assert traffic[0] < traffic[1]
+    run = partial(cli, "run", "net.cnna", "--backend", "csim", "-o", "y.npy", "--json")
+    assert run("a.png").json["dram_bytes"] == traffic[0]
+    np.testing.assert_array_equal(np.load("y.npy"), expected[0])
+    run("a.png", "x.npy")
+    np.testing.assert_array_equal(np.load("y.npy"), np.concatenate(expected))
