@@ -53,6 +53,7 @@ def export(
 
     `calibration` holds typical inputs: an array in the model's own layout (a list or dict of them
     for several inputs), or the path of a .npy, a .npz or a folder of images or IDX files.
+    With a `preprocessing` or a `detector`, it may be a list of Pillow images or uint8 frames too.
     `format` is q2.14 unless given. A model that is quantized already needs no `calibration`, and
     has the format that suits it.
     `weights` is a Keras file with the weights for a built-in model, in place of the published ones.

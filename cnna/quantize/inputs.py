@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from cnna.data import Dataset, arrays, pictures, read_data
 from cnna.data.folders import MissingSplitError
@@ -117,12 +118,32 @@ def read_samples(
 
 
 def _pictures(calibration: Any, steps: Preprocessing) -> Dataset | None:
-    """A stack of a camera's frames, which are not of the model's own size."""
+    """Pillow images, or a camera's frames that are not of the model's own size and layout."""
+    if isinstance(calibration, Image.Image):
+        calibration = [calibration]
+    if isinstance(calibration, list | tuple):
+        return _listed_pictures(calibration, steps)
     if not isinstance(calibration, np.ndarray) or calibration.dtype != np.uint8:
         return None
     if calibration.ndim != 4 or calibration.shape[1:] == steps.shape:
         return None
     return pictures.from_pixels("the calibration array", calibration, steps)
+
+
+def _listed_pictures(items: Sequence[Any], steps: Preprocessing) -> Dataset | None:
+    def is_frame(x: Any) -> bool:
+        return isinstance(x, np.ndarray) and x.dtype == np.uint8 and x.ndim in (2, 3)
+
+    def sample(index: int) -> np.ndarray:
+        item, name = items[index], f"calibration picture {index} (counting from 0)"
+        read = pictures.from_image if isinstance(item, Image.Image) else pictures.from_pixels
+        return np.asarray(read(name, item, steps).array(1))
+
+    if not all(isinstance(it, Image.Image) or is_frame(it) for it in items):
+        return None
+    if all(is_frame(it) and steps.shape in (it.shape, it.shape[1:]) for it in items):
+        return None
+    return Dataset("pictures", len(items), lambda at: np.concatenate([sample(i) for i in at]))
 
 
 def most_samples(ports: Sequence[Port]) -> int:

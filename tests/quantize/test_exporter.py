@@ -147,3 +147,18 @@ def test_a_folder_with_only_a_test_split_calibrates(tmp_path):
     save_idx(tmp_path / "t10k-images-idx3-ubyte", pixels)
     with pytest.warns(ExportWarning, match="its test split was used"):
         assert cnna.export(model, tmp_path).provenance["calibration"]["samples"] == 5
+
+
+def test_a_list_of_pictures_of_any_sizes_calibrates_as_their_files_do(model, tmp_path):
+    rng = np.random.default_rng(0)
+    frames = [rng.integers(256, size=(8 + 5 * n, 10, 3), dtype=np.uint8) for n in range(3)]
+    images = list(map(Image.fromarray, frames))
+    for number, image in enumerate(images):
+        image.save(tmp_path / f"{number}.png")
+
+    def exported(calibration):
+        return cnna.export(model, calibration, "q2.6", preprocessing="torchvision").graph.tensors
+
+    expected = exported(tmp_path)
+    assert all(exported(form) == expected for form in (frames, images, (images[0], *frames[1:])))
+    assert exported(images[1]) == exported(frames[1:2]) == exported(tmp_path / "1.png")
