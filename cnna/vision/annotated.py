@@ -13,6 +13,7 @@ import numpy as np
 from cnna.data import folders, images
 from cnna.errors import CnnaError
 
+MANY_BOXES = 0.1  # a share that is past chance, and so tells of the whole data set
 _PICTURE_FOLDERS = ("images", "jpegimages", "imgs", "img")
 
 

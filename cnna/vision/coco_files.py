@@ -13,10 +13,10 @@ from cnna.data import folders, images
 from cnna.data.classes import label_matches
 from cnna.errors import CnnaError
 from cnna.text_files import read_text
-from cnna.vision.annotated import TrueBoxes
+from cnna.vision.annotated import MANY_BOXES, TrueBoxes
 
 _MOST_BYTES = 1 << 29  # COCO's own training set has 448 MiB
-_FAR_OUT, _MANY = 1.05, 0.1  # of a picture's side, and of all boxes
+_FAR_OUT = 1.05  # of a picture's side
 _SIDES = ("width", "height")
 _MEND = "Give COCO's JSON, with its lists of images, annotations and categories."
 
@@ -60,7 +60,9 @@ def read_coco(
         )
         for image, found in boxes.items()
     ]
-    _refuse_corners(file, [it for it in truth if len(it.rows)])
+    annotated = [it for it in truth if len(it.rows)]
+    _refuse_corners(file, annotated)
+    _refuse_strays(file, annotated)
     return truth
 
 
@@ -70,10 +72,21 @@ def _refuse_corners(file: Path, truth: Sequence[TrueBoxes]) -> None:
         return
     shares = [it.rows[:, :4] / (images.upright_size(it.picture) * 2) for it in truth]
     outside = sum(int((it[:, :2] + it[:, 2:] > _FAR_OUT).any(axis=1).sum()) for it in shares)
-    if outside > _MANY * sum(map(len, shares)) and all(it.max() <= _FAR_OUT for it in shares):
+    if outside > MANY_BOXES * sum(map(len, shares)) and all(it.max() <= _FAR_OUT for it in shares):
         raise CnnaError(
             f"the boxes of {file} look like corners: as sizes, {outside:,} of them would leave "
             "their picture. Give each bbox as left, top, width and height."
+        )
+
+
+def _refuse_strays(file: Path, truth: Sequence[TrueBoxes]) -> None:
+    """A file need not state the sizes, so pictures that were shrunk may show only in this."""
+    strays = [int((it.rows[:, :2] >= images.upright_size(it.picture)).any(1).sum()) for it in truth]
+    if sum(strays) > MANY_BOXES * sum(len(it.rows) for it in truth):
+        first = next(it.picture for it, count in zip(truth, strays, strict=True) if count)
+        raise CnnaError(
+            f"{sum(strays):,} of the boxes of {file} would lie wholly outside their picture, first "
+            f"in {first}. Use the pictures that the boxes were drawn on."
         )
 
 
@@ -108,7 +121,8 @@ def _known(entry: Mapping[str, Any], key: str, ids: Collection[str]) -> str:
 def _box(entry: Mapping[str, Any]) -> list[float]:
     """With its area, and whether it is a crowd."""
     try:
-        left, top, width, height = map(float, entry["bbox"])
+        # Text would be read a character at a time.
+        left, top, width, height = map(float, [] if isinstance(it := entry["bbox"], str) else it)
     except (KeyError, TypeError, ValueError, OverflowError):
         raise ValueError("has no bbox of four numbers") from None
     if not (math.isfinite(left + top + width + height) and width >= 0 and height >= 0):
@@ -159,9 +173,10 @@ def _picture(file: Path, entry: Mapping[str, Any], places: Sequence[Path]) -> Pa
     tried = (place / spelling for spelling in (name, name.name) for place in places)
     picture = next(filter(os.path.isfile, tried), None)
     if picture is None:
+        searched = f" in {places[0]}" if len(places) == 1 else ""
         raise CnnaError(
-            f"cannot find the picture {str(name)!r} that {file} lists. "
-            "Name the folder of pictures with --images."
+            f"cannot find the picture {str(name)!r}{searched}, which {file} lists. "
+            "Name the folder that holds it with --images."
         )
     size, stated = images.upright_size(picture), [_id(entry.get(it) or 0) for it in _SIDES]
     if "0" not in stated and stated != list(map(str, size)):

@@ -55,6 +55,11 @@ def read_true_boxes(
         )
     if file:
         truth = read_coco(file, pictures, classes, labels, notes)
+    elif pictures:
+        raise CnnaError(
+            f"--images is for COCO's JSON, and {data} holds none that would be read. Name that "
+            "file, or leave --images out: YOLO's text files find their pictures by their place."
+        )
     else:
         truth = read_yolo(data, classes, labels, split, notes)
     if all(it.rows[:, -1].all() for it in truth):

@@ -7,15 +7,18 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from cnna.data import folders, images
 from cnna.data.classes import label_matches
 from cnna.data.labels import read_labels
 from cnna.errors import CnnaError
 from cnna.text_files import read_text
-from cnna.vision.annotated import TrueBoxes, listed, paired, subfolder
+from cnna.vision.annotated import MANY_BOXES, TrueBoxes, listed, paired, subfolder
 
 _MOST_BYTES = 16 << 20
 _OVERHANG = 0.05  # tools round, and let a box stick out a little
+_ROUNDING = 0.01
 _MEND = "Write a line of `class x y width height` for each box, in fractions of the picture."
 
 
@@ -42,7 +45,29 @@ def read_yolo(
     numbers: dict[Path | None, Sequence[int]] = {None: classes}
     for place in sorted({file.parent for _, file in pairs if file}):
         numbers[place] = _numbers(place, classes, labels, notes)
-    return [_boxes(picture, file, numbers[file and file.parent]) for picture, file in pairs]
+    truth = [_boxes(picture, file, numbers[file and file.parent]) for picture, file in pairs]
+    _refuse_other_forms(folder, [it for it in truth if len(it.rows)])
+    return truth
+
+
+def _refuse_other_forms(folder: Path, truth: Sequence[TrueBoxes]) -> None:
+    """Converters often write the corners, or the top left, where the centre belongs."""
+    if not truth:
+        return
+    shares = np.concatenate(
+        [it.rows[:, :4] / (images.upright_size(it.picture) * 2) for it in truth]
+    )
+    starts, sizes = shares[:, :2], shares[:, 2:]
+    outside = int(((starts < -_OVERHANG) | (starts + sizes > 1 + _OVERHANG)).any(axis=1).sum())
+    written = starts + sizes / 2
+    as_corners, as_top_left = (sizes > written).all(), (written + sizes <= 1 + _ROUNDING).all()
+    if outside > max(MANY_BOXES * len(shares), 1) and (as_corners or as_top_left):
+        form = "a top left and a size" if as_top_left else "corners"
+        raise CnnaError(
+            f"the boxes of {folder} look like {form}: as a centre and a size, {outside:,} of them "
+            "would leave their picture. Write each as `class x y width height`, x and y being "
+            "its centre."
+        )
 
 
 def _numbers(

@@ -221,6 +221,8 @@ def annotation(**changes):
         ({"annotations": None}, "no list of annotations"),
         ({"annotations": []}, "no box"),
         (annotation(bbox=[1, 2, 3]), "four numbers"),
+        (annotation(bbox="1234"), "four numbers"),
+        (annotation(bbox=[400, 20, 30, 30]), "wholly outside"),
         (annotation(bbox=[5, 5, -3, 4]), "width and height"),
         (annotation(bbox=[0.1, 0.1, 0.5, 0.5]), "in pixels"),
         (annotation(bbox=[120, 20, 190, 50]), "look like corners"),
@@ -239,6 +241,31 @@ def test_bad_json_is_refused_with_the_cause(cli, here, content, cause):
     detectors.save_turned(picture(200, 100), "a.jpg")
     write("x.json", content if isinstance(content, str) else json.dumps(coco(**content)))
     assert cause in cli("eval", "net.cnna", "x.json").refusal
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ("0 0.1 0.2 0.9 0.95\n1 0.2 0.1 0.7 0.6", "like corners"),
+        ("0 0.1 0.2 0.6 0.5\n1 0 0.1 0.3 0.6\n1 0.7 0.7 0.2 0.2", "like a top left"),
+        ("0 0.1 0.5 0.6 0.4\n1 0.9 0.5 0.6 0.4", None),  # objects that the frame cuts off
+    ],
+)
+def test_yolo_s_boxes_in_another_form_are_refused(cli, here, lines, cause):
+    detector("yolov8").save("net.cnna")
+    write("set/a.jpg", picture(200, 100))
+    write("set/a.txt", lines)
+    done = cli("eval", "net.cnna", "set", "--backend", "ref")
+    assert cause in done.refusal if cause else "mAP" in done.out
+
+
+def test_a_folder_of_pictures_that_does_not_serve_is_named(cli, here):
+    detector("yolov8").save("net.cnna")
+    write("set/a.jpg", picture(200, 100))
+    write("set/a.txt", LINES)
+    write("x.json", json.dumps(coco()))
+    assert "in elsewhere" in cli("eval", "net.cnna", "x.json", "--images", "elsewhere").refusal
+    assert "for COCO's JSON" in cli("eval", "net.cnna", "set", "--images", "set").refusal
 
 
 def test_the_evaluator_is_named_if_it_is_missing(cli, here, monkeypatch):
