@@ -79,7 +79,8 @@ def _on_chip(result: Compiled) -> Iterator[str]:
     whole, rings = (sum(each.output == kind for each in result.layers) for kind in _OUTPUTS)
     yield (
         f"The results of {text.counted(whole + rings, 'layer')} stay on chip, {whole:,} of them "
-        f"whole. That saves {result.saved_bytes:,} bytes of DRAM traffic.\n"
+        f"whole. That saves {result.saved_bytes:,} bytes of DRAM traffic, against this core with "
+        "every map in DRAM.\n"
     )
 
 
