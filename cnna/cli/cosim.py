@@ -5,8 +5,10 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterator
 
+import numpy as np
+
 from cnna.cli import options, text
-from cnna.data import read_data_for
+from cnna.data import pictures, read_data_for
 from cnna.errors import CnnaError
 from cnna.hardware.settings import resolve
 from cnna.network import load
@@ -38,7 +40,11 @@ def execute(args: argparse.Namespace) -> Cosimulation:
     config = resolve(net.graph.format.word_bits, **options.hardware(args))
     data = read_data_for(net, args.inputs)
     text.warn(data.notes)
-    feeds = net.encode(data.array(args.samples))
+    picture = net.graph.picture
+    frames = pictures.as_pixels(data, net.preprocessing if picture else None)
+    x = frames.array(args.samples)
+    are_pixels = frames is not data and x.dtype == np.uint8
+    feeds = {picture.tensor: x} if picture and are_pixels else net.encode(x)
     comparison = cosimulate(net.graph, feeds, config, seed=args.seed, waves=args.waves)
     return Cosimulation(comparison, config, args.seed, args.waves)
 

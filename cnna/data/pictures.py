@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -57,6 +59,26 @@ def from_pixels(source: str, x: np.ndarray, steps: Preprocessing) -> Dataset:
         return steps.normalize(np.stack([images.fit_image(picture(i), steps, source) for i in at]))
 
     return Dataset(source, len(stack), take, preprocessing=steps, picture=picture)
+
+
+def as_pixels(data: Dataset, steps: Preprocessing | None) -> Dataset:
+    """If it is colour pictures with this preprocessing, they stay uint8 pixels of the input's size.
+
+    A batch that holds more than pictures is normalised as before.
+    """
+    if steps is None or steps.depth != 3 or steps != data.preprocessing:
+        return data
+    names = data.sample_names
+
+    def take(at: np.ndarray) -> Any:
+        fitted = []
+        for index in at:
+            if (picture := data.picture(index)) is None:
+                return data.take(at)
+            fitted.append(images.fit_image(picture, steps, names[index]))
+        return np.stack(fitted)
+
+    return replace(data, take=take)
 
 
 def _stacked(x: np.ndarray, steps: Preprocessing) -> np.ndarray | None:

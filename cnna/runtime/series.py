@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cnna.data import Dataset, images
-from cnna.network import Network, Preprocessing
+from cnna.data import Dataset, pictures
+from cnna.network import Network
 from cnna.report.run import Report
 from cnna.runtime import inputs
 from cnna.runtime.accelerator import Accelerator
@@ -23,10 +23,7 @@ class Series:
     def __init__(self, accelerator: Accelerator, network: Network, data: Dataset) -> None:
         self._accelerator, self._network = accelerator, network
         self._from_pictures = data.preprocessing is not None
-        steps = data.preprocessing
-        self.data = data
-        if steps and steps.depth == 3 and steps == network.preprocessing:
-            self.data = _with_pixels(data, steps)
+        self.data = pictures.as_pixels(data, network.preprocessing)
         self._first: Report | None = None
         self._clipped = 0.0
         self.samples = 0
@@ -49,18 +46,3 @@ class Series:
         """The cost of the first batch, since the last may be short, and the clipping of all."""
         assert self._first, "nothing has been predicted"
         return replace(self._first, input_saturated=self._clipped / self.samples)
-
-
-def _with_pixels(data: Dataset, steps: Preprocessing) -> Dataset:
-    """Its batches are uint8 pixels of the network's size, unless one holds more than pictures."""
-    names = data.sample_names
-
-    def take(at: np.ndarray) -> Any:
-        fitted = []
-        for index in at:
-            if (picture := data.picture(index)) is None:
-                return data.take(at)
-            fitted.append(images.fit_image(picture, steps, names[index]))
-        return np.stack(fitted)
-
-    return replace(data, take=take)

@@ -38,7 +38,10 @@ def cosimulate(
     seed: int = 0,
     waves: str | os.PathLike[str] | None = None,
 ) -> Comparison:
-    """`seed` decides the stalls. `waves`, a VCD file, is written even if the run fails."""
+    """`seed` decides the stalls. `waves`, a VCD file, is written even if the run fails.
+
+    A feed of uint8 is the pixels of the graph's picture, which the cores read if they can.
+    """
     program = compile_graph(graph, config, keep_all=True)
     if not program.runs:
         raise CnnaError("every layer of this network runs on the host, so there is no RTL to run.")
@@ -90,7 +93,10 @@ def compare(
     """Every map that the cores leave in DRAM. `progress` gets cycles of the estimate."""
     for driver in (rtl_core, c_core):
         driver.load(graph, keep_all=True)
-    runs = rtl_core.program.runs
+    runs, picture = rtl_core.program.runs, graph.picture
+    of_frames = picture is not None and feeds[picture.tensor].dtype == np.uint8
+    if picture and of_frames and not rtl_core.program.on_frames:
+        feeds, of_frames = {picture.tensor: picture.integers(feeds[picture.tensor])}, False
     makers = {layer.output: layer for layer in graph.layers}
     layers = {
         download.tensor: LayerComparison(makers[download.tensor].name, makers[download.tensor].op)
@@ -110,7 +116,8 @@ def compare(
 
     for sample in range(len(next(iter(feeds.values())))):
         one = {name: feed[sample : sample + 1] for name, feed in feeds.items()}
-        expected, found = c_core.infer(one), rtl_core.infer(one, report)
+        expected = c_core.infer(one, of_frames=of_frames)
+        found = rtl_core.infer(one, report, of_frames=of_frames)
         result.samples, result.cycles = sample + 1, device.now() - started
         for tensor, layer in layers.items():
             ours, theirs = found[tensor][0], expected[tensor][0]

@@ -9,9 +9,11 @@ import pytest
 from cnna.graph import reference
 from cnna.hardware import rtl
 from cnna.hardware.isa import CIRCUIT_KEYS
+from cnna.runtime.devices import csim
 from cnna.verify import benches, cosim
 from tests.builder import POOL_2X2, Builder, same
-from tests.cores import CONFIGS
+from tests.cores import CONFIGS, driver_for
+from tests.rtl.test_frames import frames_for, stem
 
 
 def settings(config):
@@ -84,7 +86,7 @@ def test_the_first_wrong_layer_of_a_chain_is_named(cli, plant, tmp_path):
     net, x = b.finish(b.depthwise(b.conv(b.input, 8), same(3)))
     net.save(tmp_path / "chain.cnna")
     np.save(tmp_path / "x.npy", x)
-    core = settings(replace(CONFIGS["4x8"], fusion=1, activation_kib=8))
+    core = settings(replace(CONFIGS["4x8"], fusion=1, activation_kib=12))
     (chain,) = cli("compile", tmp_path / "chain.cnna", *core, "--json").json["chains"]
     assert chain["layers"] == ["conv_0", "depthwise_1"]
     plant("cnna_ring.sv", "word_q == last_q ? '0 : ", "")
@@ -105,6 +107,24 @@ def test_a_broken_bus_rule_is_named_and_leaves_its_waveform(cli, args, plant, tm
     assert "m_axi_results_awvalid" in dump
     failed_at = int(done.err.split("failed at ")[1].split()[0])
     assert failed_at - 10 <= int(dump.rsplit("\n#", 1)[1].split()[0]) <= failed_at
+
+
+@pytest.mark.parametrize("name", ["4x8", "8x24-8bit"])
+def test_pictures_go_through_the_pixel_reader_if_there_is_one(cli, name, tmp_path, monkeypatch):
+    config = CONFIGS[name]
+    net = stem(config)
+    net.save(tmp_path / "stem.cnna")
+    np.save(tmp_path / "frames.npy", frames_for(net, 2))
+
+    def without_cocotb(graph, feeds, *_, **options):
+        with driver_for(config) as rtl_core, driver_for(config, csim.library) as c_core:
+            found = cosim.compare(rtl_core, c_core, graph, feeds, lambda cycles: None)
+            assert (rtl_core.image._linked is rtl_core.program.on_frames) == config.pixel_reader
+        return found
+
+    monkeypatch.setattr("cnna.cli.cosim.cosimulate", without_cocotb)
+    result = cli("cosim", tmp_path / "stem.cnna", tmp_path / "frames.npy", "--json").json
+    assert (result["exact"], result["samples"]) == (True, 2)
 
 
 def test_a_long_run_is_announced_before_anything_is_built(cli, built, args, tmp_path, monkeypatch):
