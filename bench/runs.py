@@ -75,7 +75,7 @@ def run(
     """
     shape, which = net.graph.shape(net.graph.inputs[0].tensor), slice(1, 1 + batch)
     x = (frames if net.preprocessing else images)(shape, which)
-    expected = net.predict(images(shape, which))
+    expected = _outputs(net.predict(images(shape, which)))
     with cnna.Accelerator(backend=backend, board=board, overrides=overrides) as accelerator:
         accelerator.load(net, batch=batch, pool_mib=pool_mib)
         program = accelerator._loaded.placement.driver.program
@@ -83,7 +83,8 @@ def run(
 
         def measure(folder: Path) -> None:
             with mock.patch.object(Counters, "add", autospec=True, side_effect=Counters.add) as add:
-                exact = np.array_equal(accelerator.predict(x), expected)
+                found = _outputs(accelerator.predict(x))
+            exact = all(np.array_equal(*pair) for pair in zip(found, expected, strict=True))
             starts = [call.args[-1] for call in add.call_args_list]
             result = {**accelerator.report.as_dict(), "exact": exact, "start_cycles": starts}
             (folder / "run.json").write_text(json.dumps(result))
@@ -92,8 +93,12 @@ def run(
         key: list[str | bytes] = [backend, simulator, repr(program.config)]
         key += [stage.code.tobytes() for stage in program.runs]
         key += [layer.weights.tobytes() for layer in net.graph.layers if isinstance(layer, Conv)]
-        key += [np.asarray(expected).tobytes()]
+        key += [output.tobytes() for output in expected]
         report = json.loads((cache.built("runs", key, measure) / "run.json").read_text())
     if report["paging"]:
         report["latencies_s"] = paging.latencies(program, report["start_cycles"])
     return report
+
+
+def _outputs(y: Any) -> list[np.ndarray]:
+    return y if isinstance(y, list) else [y]
