@@ -19,10 +19,10 @@ def inverted_block(b):
 
 
 PINS = {
-    "3x3": ((64, 14, 14), lambda b: b.conv(b.input, 64, same(3), relu=True), 11_287),
+    "3x3": ((64, 14, 14), lambda b: b.conv(b.input, 64, same(3), relu=True), 11_215),
     "dense": ((1024, 1, 1), lambda b: b.dense(b.input, 256), 45_033),
-    "residual block": ((3, 56, 56), residual_block, 29_209),
-    "inverted block": ((16, 28, 28), inverted_block, 61_633),
+    "residual block": ((3, 56, 56), residual_block, 19_423),
+    "inverted block": ((16, 28, 28), inverted_block, 27_643),
 }
 
 
