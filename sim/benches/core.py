@@ -94,17 +94,21 @@ def close_taps(device: CocotbDevice) -> None:
 @core_bench
 def poison(device: CocotbDevice) -> None:
     """The simulator keeps nothing in the scratchpad from one run to the next."""
-    program = _program(1, flood=True)
     word = int.from_bytes(isa.PLACE.pack(ring=job()[0].scratchpad_words - 1, words=1), "little")
-    program.instructions = [
-        one | {"on_chip": True, "source": word, "row_stride": 0, "planes": 1}
-        if one["opcode"] == isa.Opcode.LOAD
-        else one
-        for one in program.instructions
-        if not (one["opcode"] == isa.Opcode.STORE and one["on_chip"])
-    ]
-    first, second = (_run(device, program, None)[REPORT_BYTES:] for _ in range(2))
-    assert (first != second).any(), "a word that no STORE wrote was the same in both runs"
+    unwritten = {"on_chip": True, "pixels": False, "source": word, "row_stride": 0, "planes": 1}
+
+    def differs(program: Program) -> bool:
+        program.instructions = [
+            one | unwritten if one["opcode"] == isa.Opcode.LOAD else one
+            for one in program.instructions
+            if not (one["opcode"] == isa.Opcode.STORE and one["on_chip"])
+        ]
+        first, second = (_run(device, program, None)[REPORT_BYTES:] for _ in range(2))
+        return bool((first != second).any())
+
+    # Padding or a clamp can hide the word from one program's results.
+    programs = (_program(1, flood=True) for _ in range(8))
+    assert any(map(differs, programs)), "a word that no STORE wrote was the same in both runs"
 
 
 @core_bench

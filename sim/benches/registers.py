@@ -114,6 +114,8 @@ def reports(device: CocotbDevice) -> None:
     assert all(identity[key] == getattr(config, key) for key in isa.CIRCUIT_KEYS)
 
     program = random_program(config, random.getrandbits(32), 4, flood=True)
+    for one in program.instructions:
+        one.pop("after", None)  # a LOAD that waited for a frozen STORE would take the blame
     program.instructions.append({"opcode": isa.Opcode.FENCE, "log": True, "target": 0})
     busy = sum(map(_busy_cycles, program.instructions))
     for channel, counter in _STARVES.items():
@@ -122,7 +124,7 @@ def reports(device: CocotbDevice) -> None:
         counters = isa.COUNTERS.unpack(program.run(device).tobytes())
         elapsed, logged = device.now() - started, counters.pop("cycles")
         assert counters["busy"] == busy
-        assert counters[counter] > _FREEZE_CYCLES // 3
+        assert counters[counter] > _FREEZE_CYCLES // 3, (channel, counters)
         assert sum(counters.values()) < logged < device.read(Register.CYCLES) < elapsed
 
 
