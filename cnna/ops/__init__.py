@@ -10,7 +10,7 @@ from cnna.ops.conv.elementwise import channel_gain
 from cnna.ops.fusion import fuse
 from cnna.ops.gather import Gather
 from cnna.ops.host import Host
-from cnna.ops.host.tail import Tail, float_tail
+from cnna.ops.host.tail import Recipe, Tail, float_tail
 from cnna.ops.interpolate import Interpolate
 from cnna.ops.max_pool import MaxPool
 from cnna.ops.placement import place
@@ -27,6 +27,7 @@ __all__ = [
     "Interpolate",
     "MaxPool",
     "Product",
+    "Recipe",
     "Remap",
     "Tail",
     "Upsample",

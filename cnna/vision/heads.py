@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cnna.graph import Graph, Tensor
-from cnna.ops.host.tail import Recipe, Tail, as_slice, columns, narrowed
+from cnna.graph.tables import as_slice, columns, narrowed
+from cnna.ops import Recipe, Tail
 
 Array = np.ndarray
 Least = Callable[[float], float | None]  # from a score to the least real value that may give it

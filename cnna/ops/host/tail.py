@@ -18,6 +18,7 @@ import numpy as np
 
 from cnna.graph import Graph, Port, Shape, Tensor
 from cnna.graph.graph import unused_name
+from cnna.graph.tables import as_slice, columns, narrowed
 from cnna.ops.host.layer import OPS, Host, each_value, run
 
 Array = np.ndarray
@@ -232,26 +233,11 @@ def _coordinates(places: Array, shape: Shape) -> tuple[Array, ...]:
     return tuple(axis.reshape(places.shape) for axis in np.unravel_index(places.ravel(), shape))
 
 
-def narrowed(table: Array) -> Array:
-    """One column, if all items have the same."""
-    return table[:, :1].copy() if (table == table[:, :1]).all() else table
-
-
-def as_slice(lines: Array) -> Array | slice:
-    """If they are consecutive, since a slice needs no copy."""
-    return slice(int(lines[0]), int(lines[-1]) + 1) if (np.diff(lines) == 1).all() else lines
-
-
 def _bound(layer: Host) -> Callable[..., Array]:
     """Its function of inputs and constants. `run` costs more than most do on so few values."""
     if any(map(str.isdigit, layer.constants)):
         return lambda *inputs, **constants: run(layer.op, inputs, layer.attributes, constants)
     return partial(OPS[layer.op].compute, **layer.attributes)
-
-
-def columns(table: Array, chosen: Array) -> Array:
-    """Of a table that may be `narrowed`."""
-    return table if table.shape[1] == 1 else table.take(chosen, 1)
 
 
 def _by_value(layer: Host, shapes: Sequence[Shape], shape: Shape, places: Array) -> _Step:

@@ -1,0 +1,22 @@
+"""Tables with a column for each item, of which only a few are looked up at a time."""
+
+from __future__ import annotations
+
+import numpy as np
+
+Array = np.ndarray
+
+
+def narrowed(table: Array) -> Array:
+    """One column, if all items have the same."""
+    return table[:, :1].copy() if (table == table[:, :1]).all() else table
+
+
+def as_slice(lines: Array) -> Array | slice:
+    """If they are consecutive, since a slice needs no copy."""
+    return slice(int(lines[0]), int(lines[-1]) + 1) if (np.diff(lines) == 1).all() else lines
+
+
+def columns(table: Array, chosen: Array) -> Array:
+    """Of a table that may be `narrowed`."""
+    return table if table.shape[1] == 1 else table.take(chosen, 1)
