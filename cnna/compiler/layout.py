@@ -137,10 +137,12 @@ def read_map(words: np.ndarray, channels: int) -> np.ndarray:
 def read_wide_map(lower: np.ndarray, upper: np.ndarray, channels: int) -> np.ndarray:
     """`read_map` of 16-bit values whose two bytes lie in maps of their own."""
     planes, batch, rows, columns, lanes = lower.shape
-    pairs = np.empty((batch, planes, lanes, rows, columns, 2), lower.dtype)
-    halves = pairs.transpose(5, 1, 0, 3, 4, 2)
-    halves[0], halves[1] = lower, upper
-    return pairs.view("<i2").reshape(batch, planes * lanes, rows, columns)[:, :channels]
+    values = np.empty((batch, planes * lanes, rows, columns), "<i2")
+    sample, channel, row, column = values.strides
+    strides = (lanes * channel, sample, row, column, channel)
+    for byte, half in enumerate((lower, upper)):
+        np.ndarray(half.shape, half.dtype, values, byte, strides)[...] = half
+    return values[:, :channels]
 
 
 @dataclass(frozen=True)

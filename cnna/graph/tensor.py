@@ -91,7 +91,7 @@ class Tensor:
         """The float32 numbers that its values stand for: the inverse of `stored`."""
         if self.quantization is None:
             return np.asarray(stored, np.float32)
-        return self._converted(self.format.dequantize, stored, region)
+        return self._converted(self.quantization.format.dequantize, stored, region)
 
     @property
     def _fixed_point(self) -> Quantization:
@@ -100,21 +100,21 @@ class Tensor:
 
     @cached_property
     def _terms(self) -> list[Any]:
-        """The scales and the zero points: NumPy's scalars, or arrays that broadcast to a sample."""
+        """The scales and the zero points: numbers, or arrays that broadcast to a sample."""
         by_channel = (-1,) + (1,) * (len(self.shape) - 1)
         return [
-            np.reshape(entries, by_channel) if len(entries) > 1 else np.array(entries)[0]
+            np.reshape(entries, by_channel) if len(entries) > 1 else entries[0]
             for entries in (self._fixed_point.scales, self._fixed_point.zero_points)
         ]
 
     def _converted(
         self, convert: Callable[..., np.ndarray], x: np.ndarray, region: Region | None
     ) -> np.ndarray:
-        terms = self._terms
+        if region is None and x.size <= pieces.MOST_VALUES:
+            return convert(x, *self._terms)
+        terms = list(map(np.asarray, self._terms))
         if region is not None:
             terms = [part_of(term, region) for term in terms]
-        if x.size <= pieces.MOST_VALUES:
-            return convert(x, *terms)
         return assembled(x.shape, lambda at: convert(x[at], *(part_of(t, at) for t in terms)))
 
 

@@ -14,12 +14,12 @@ _NAMES = [field.name for field in isa.COUNTERS.fields]
 _CYCLES = _NAMES.index("cycles")
 
 
-def records(log: np.ndarray) -> np.ndarray:
+def records(log: bytes) -> np.ndarray:
     """A log's bytes as a row of counts for each FENCE."""
-    return log.view("<u4").reshape(-1, isa.COUNTERS.size // 4)[:, : len(_NAMES)]
+    return np.frombuffer(log, "<u4").reshape(-1, isa.COUNTERS.size // 4)[:, : len(_NAMES)]
 
 
-def unfinished_layer(run: Run, log: np.ndarray) -> str | None:
+def unfinished_layer(run: Run, log: bytes) -> str | None:
     """The first layer without a record, in a log that was cleared before the run."""
     names = (step.layer for step in run.steps if step.instructions)
     return next(
@@ -27,7 +27,7 @@ def unfinished_layer(run: Run, log: np.ndarray) -> str | None:
     )
 
 
-def _by_step(run: Run, log: np.ndarray, cycles: int) -> np.ndarray:
+def _by_step(run: Run, log: bytes, cycles: int) -> np.ndarray:
     counts = records(log)[: run.logged_steps].copy()
     counts[-1, _CYCLES] = cycles
     counts[1:] -= counts[:-1].copy()  # wraps, as the counters do
@@ -47,9 +47,9 @@ class Counters(Mapping[str, Counter[str]]):
     def clear(self) -> None:
         self._sums: dict[int, tuple[Run, np.ndarray]] = {}
         self._by_layer: dict[str, Counter[str]] | None = None
-        self._last: tuple[Run, np.ndarray, int] | None = None
+        self._last: tuple[Run, bytes, int] | None = None
 
-    def add(self, run: Run, log: np.ndarray, cycles: int) -> None:
+    def add(self, run: Run, log: bytes, cycles: int) -> None:
         """`cycles` is the whole run's: its last layer's time runs until done."""
         if self._last:
             earlier, counts = self._last[0], _by_step(*self._last)

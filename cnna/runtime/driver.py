@@ -68,7 +68,7 @@ class _Flight:
 
     batch: Batch | None = None
     image: Image | None = None
-    rest: Iterator[None] = field(default_factory=lambda: iter(()))
+    rest: Iterator[bool] = field(default_factory=lambda: iter(()))
 
     def clear(self) -> None:
         self.batch, self.image, self.rest = None, None, iter(())
@@ -202,8 +202,9 @@ class Driver:
 
     def conclude(self, batch: Batch) -> None:
         """The host's work after the last run."""
-        stages = self.program.stages[self._on_core.stop :]
-        _on_host(self.program.graph, stages, batch.values, batch.skipped)
+        program = self.program
+        if stages := program.stages[self._on_core.stop :]:
+            _on_host(program.graph, stages, batch.values, batch.skipped)
 
     def abandon(self, batch: Batch) -> None:
         if self._flight.batch is batch:
@@ -218,14 +219,12 @@ class Driver:
     def _advance(self, batch: Batch) -> None:
         self._flight.batch = None
         try:
-            next(self._flight.rest)
-            self._flight.batch = batch
-        except StopIteration:
-            pass
+            if next(self._flight.rest, False):
+                self._flight.batch = batch
         except Exception as error:  # it is for the batch's owner, who may not be the caller
             batch.error = error
 
-    def _work(self, image: Image, batch: Batch) -> Iterator[None]:
+    def _work(self, image: Image, batch: Batch) -> Iterator[bool]:
         """The stages from the first run to the last, with one pause while the core runs."""
         program = image.program.on_frames if batch.of_frames else image.program
         assert program, "the core cannot read this network's pixels"
@@ -257,7 +256,7 @@ class Driver:
                 try:
                     control.start(self.device, image.code[position], self._deadline)
                     if position == self._longest:
-                        yield
+                        yield True
                     self._wait(batch, fetch_ahead)
                 except control.Stuck as error:
                     self._give_up(error)

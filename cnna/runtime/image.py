@@ -37,6 +37,7 @@ class Image:
         self.code: dict[int, control.Code] = {}
         self.segments: dict[int, Buffer] = {}
         self._downloads: dict[str, tuple[Buffer, Held]] = {}
+        self._frames: tuple[Buffer, np.ndarray] | None = None
         self._device = device
         self._buffers: list[Buffer] = []
         self._spare: list[np.ndarray] = []
@@ -110,7 +111,7 @@ class Image:
     def free(self) -> None:
         # PYNQ unmaps a buffer under any view that is left, and reading one then kills Python.
         buffers, self._buffers, self.segments, self.code = self._buffers, [], {}, {}
-        self._pages, self._downloads = [], {}
+        self._pages, self._downloads, self._frames = [], {}, None
         control.release(self._device, buffers)
 
     def fetch(self, fetch: Fetch) -> None:
@@ -152,8 +153,11 @@ class Image:
         self._spare = list(staged) or self._spare
 
     def _write_frames(self, frames: Frames, pixels: np.ndarray) -> None:
-        buffer = self._buffer(frames.address.symbol)
-        frames.array(buffer.array, len(pixels))[...] = pixels
+        if self._frames is None:
+            buffer = self._buffer(frames.address.symbol)
+            self._frames = buffer, frames.array(buffer.array, self.program.batch)
+        buffer, array = self._frames
+        array[: len(pixels)] = pixels
         buffer.flush()
 
     def read(self, run: Run, samples: int) -> dict[str, np.ndarray]:
@@ -161,10 +165,12 @@ class Image:
         values = {}
         for name, (words, upper) in self.downloads(run).items():
             channels = self.program.graph.tensors[name].shape[0]
+            if samples < self.program.batch:
+                words, upper = words[:, :samples], None if upper is None else upper[:, :samples]
             if upper is None:
-                values[name] = read_map(words[:, :samples], channels)
+                values[name] = read_map(words, channels)
             else:
-                values[name] = read_wide_map(words[:, :samples], upper[:, :samples], channels)
+                values[name] = read_wide_map(words, upper, channels)
         return values
 
     def downloads(self, run: Run) -> Downloads:
@@ -192,10 +198,10 @@ class Image:
         log.array.fill(0)
         log.flush()
 
-    def log(self, run: Run) -> np.ndarray:
+    def log(self, run: Run) -> bytes:
         log = self._buffer(run.log)
         log.invalidate()
-        return log.array.copy()
+        return log.array.tobytes()
 
 
 def _packed(page: Segment) -> np.ndarray:

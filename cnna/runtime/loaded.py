@@ -34,7 +34,7 @@ from cnna.runtime.clipping import MANY_VALUES, Gauge
 from cnna.runtime.counters import Counters
 from cnna.runtime.driver import Batch, Callback, Driver, Times
 from cnna.runtime.pixels import PixelTable
-from cnna.runtime.turns import HELD, Turn, Turns
+from cnna.runtime.turns import Turn, Turns
 from cnna.vision import OVERLAP, SCORE, EarlyDecoder, MaskDecoder, Thresholds
 
 
@@ -127,7 +127,7 @@ class Loaded:
 
     def _turn(self) -> Turn:
         turn = self._turns.take()
-        return turn if turn is HELD and not self.closed else self._if_still_loaded(turn)
+        return turn if self._turns.is_held() and not self.closed else self._if_still_loaded(turn)
 
     @contextmanager
     def _if_still_loaded(self, turn: Turn) -> Iterator[None]:
