@@ -32,7 +32,8 @@ class Given:
     """`arrays` are the model's own inputs. `notes` say what was assumed in making them.
 
     If they are `random`, only the speed matters. If they are `pixels`, they are still uint8
-    pictures of the network's size, which `normalized` finishes.
+    pictures of the network's size, which `normalized` finishes. If they are `private`, the caller
+    has no way to write into them.
     """
 
     arrays: Samples
@@ -40,6 +41,7 @@ class Given:
     notes: tuple[str, ...] = ()
     random: bool = False
     pixels: bool = False
+    private: bool = False
 
     def normalized(self, network: Network) -> Given:
         if not (self.pixels and (steps := network.preprocessing)):
@@ -79,7 +81,7 @@ def read(network: Network, x: Any, most: int | None = None, *, pixels: bool = Fa
         return Given({ports[0].name: joined}, from_pictures, notes, pixels=pixels)
     data = dataset(network, x)
     if pixels and data and (fitted := _fitted(network.preprocessing, data)) is not None:
-        return Given({ports[0].name: fitted}, from_pictures=True, pixels=True)
+        return Given({ports[0].name: fitted}, from_pictures=True, pixels=True, private=True)
     arrays = samples_by_port(x if data is None else data.array(most), ports)
     by_name = {port.name: array for port, array in zip(ports, arrays, strict=True)}
     if data is None or data.preprocessing is None:

@@ -226,7 +226,7 @@ class Loaded:
     def _read(self, frame: Any) -> inputs.Given:
         given = self._given(frame)
         is_one_batch = inputs.count(given.arrays) <= self.placement.batch
-        if is_one_batch and self._program_for(given) is self._program:
+        if given.private or (is_one_batch and self._program_for(given) is self._program):
             return given
         # It may be read again, or further, after the caller has had the chance to write into it.
         return replace(given, arrays={name: x.copy() for name, x in given.arrays.items()})
