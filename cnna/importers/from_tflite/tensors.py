@@ -23,6 +23,7 @@ _STORED_AS = {
     "INT4": "int8",  # once it is unpacked
 }
 _MAX_SCALE = 2.0**40  # far beyond any model's, while products of two still fit float32
+_BIAS_BYTES = 4  # or more
 _MOST_SPARSE = 1 << 12  # values for each one that is stored
 
 
@@ -58,6 +59,8 @@ def code_of(tensor: Any) -> Code | None:
         raise ValueError("a scale is negative, is absurdly large or is not a number")
     if not low <= zero_point.min() <= zero_point.max() <= high:
         raise ValueError(f"a zero point lies outside {dtype}")
+    if dtype.itemsize >= _BIAS_BYTES and zero_point.any():
+        raise ValueError(f"{dtype} has a zero point, which the format does not allow")
     shape: list[int] = []
     if len(scale) > 1:
         # Some converters gave a bias the axis of its weights.

@@ -145,6 +145,7 @@ def test_tensorflow_1_calls_signed_weights_unsigned(tmp_path):
         ({"dtype": "int8", "scale": -0.1}, "scale is negative"),
         ({"dtype": "int8", "scale": 1e30}, "absurdly large"),
         ({"dtype": "int8", "scale": 0.1, "zero": 300}, "zero point lies outside int8"),
+        ({"dtype": "int32", "scale": 0.1, "zero": 5}, "int32 has a zero point"),
     ],
 )
 @pytest.mark.parametrize("at_the_input", [False, True])
