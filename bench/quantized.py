@@ -60,7 +60,7 @@ def quantized(form: str, folder: Path, x: np.ndarray) -> Path:
 
 def answers(model: Path, x: np.ndarray) -> np.ndarray:
     """What onnxruntime gives on any processor."""
-    session = runtimes.in_onnxruntime(runtimes.with_unsigned_weights(onnx.load(model)))
+    session = runtimes.in_onnxruntime(runtimes.rewritten(onnx.load(model)))
     return np.concatenate([session({"input": sample[None]})[0] for sample in x])
 
 

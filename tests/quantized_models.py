@@ -88,4 +88,4 @@ def statically_quantized(model, samples, **options):
 
 
 def runtime_outputs(model, samples):
-    return source_outputs(runtimes.with_unsigned_weights(model), samples)
+    return source_outputs(runtimes.rewritten(model), samples)

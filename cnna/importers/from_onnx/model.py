@@ -89,8 +89,8 @@ def _runtime(
     """Its name, and what starts it. Where a path serves, the model need not stay in memory."""
     if any(node.domain in qonnx.DOMAINS for node in model.graph.node):
         return "qonnx", partial(runtimes.in_qonnx, model)
-    if runtimes.has_integer_products(model):
-        return "onnxruntime", lambda: runtimes.in_onnxruntime(runtimes.with_unsigned_weights(model))
+    if runtimes.needs_rewriting(model):
+        return "onnxruntime", lambda: runtimes.in_onnxruntime(runtimes.rewritten(model))
     return "onnxruntime", partial(runtimes.in_onnxruntime, source)
 
 

@@ -21,6 +21,8 @@ _INTEGER_PRODUCTS = {
     **dict.fromkeys(("QLinearConv", "QLinearMatMul", "QGemm"), (3, 5)),
     **dict.fromkeys(("ConvInteger", "MatMulInteger"), (1, 3)),
 }
+_TABLES = ("QLinearLeakyRelu", "QLinearSigmoid")
+_TABLE_INPUTS = 5  # the last one is optional
 
 
 def answers(start: Callable[[], Session], feeds: Iterable[Feed]) -> Iterator[Sequence[np.ndarray]]:
@@ -64,17 +66,23 @@ def in_qonnx(source: onnx.ModelProto) -> Session:
     return session
 
 
-def has_integer_products(model: onnx.ModelProto) -> bool:
-    return any(node.op_type in _INTEGER_PRODUCTS for node in model.graph.node)
+def needs_rewriting(model: onnx.ModelProto) -> bool:
+    return any(node.op_type in (*_INTEGER_PRODUCTS, *_TABLES) for node in model.graph.node)
 
 
-def with_unsigned_weights(source: onnx.ModelProto) -> onnx.ModelProto:
-    """An equal model, whose answers do not depend on the processor.
-
-    On x86 without VNNI, onnxruntime saturates pairs of products of uint8 with int8 at 16 bits.
-    """
+def rewritten(source: onnx.ModelProto) -> onnx.ModelProto:
+    """An equal model that onnxruntime runs rightly on any processor."""
     model = onnx.ModelProto()
     model.CopyFrom(source)
+    for node in (node for node in model.graph.node if node.op_type in _TABLES):
+        # It reads past the end of a shorter list, which aborts the process.
+        node.input.extend([""] * (_TABLE_INPUTS - len(node.input)))
+    _make_weights_unsigned(model)
+    return model
+
+
+def _make_weights_unsigned(model: onnx.ModelProto) -> None:
+    """On x86 without VNNI, onnxruntime saturates pairs of uint8 x int8 products at 16 bits."""
     stored = stored_tensors(model.graph)
     for node in (node for node in model.graph.node if node.op_type in _INTEGER_PRODUCTS):
         places = _INTEGER_PRODUCTS[node.op_type]
@@ -88,7 +96,6 @@ def with_unsigned_weights(source: onnx.ModelProto) -> onnx.ModelProto:
             unsigned = np.asarray(signed.astype(np.int16) + 128, np.uint8)
             node.input[place] = name = f"{node.output[0]}.unsigned.{place}"
             model.graph.initializer.append(numpy_helper.from_array(unsigned, name))
-    return model
 
 
 def _is_int8(tensor: TensorProto | None) -> bool:

@@ -71,6 +71,15 @@ def test_that_model_has_every_qlinear_operator():
     assert wanted <= {node.op_type for node in model.graph.node}
 
 
+@pytest.mark.parametrize("op", ["QLinearLeakyRelu", "QLinearSigmoid"])
+def test_a_table_without_its_last_zero_point_is_checked(op):
+    m, zero = Quantized(), np.array(0, np.uint8)
+    x = m.QuantizeLinear(m.input(3, 8, 8), 0.03, zero)
+    y = getattr(m, op)(x, 0.03, zero, 0.01, domain="com.microsoft")
+    net = cnna.export(m.finish(m.DequantizeLinear(y, 0.01, zero)))
+    assert net.provenance["check"]["snr_db"] > 50
+
+
 @pytest.mark.parametrize("seed", range(12, 36))
 def test_random_models(seed):
     model, samples = random_model(seed)
