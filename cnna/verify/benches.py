@@ -54,7 +54,9 @@ def build(
     cocotb = require_cocotb()
     verilator = tools.require("verilator")
     files = _sources(top)
-    options = [*["--trace-vcd", "--trace-structs"] * waves, *["--coverage-line"] * coverage]
+    # A block with a counter in it cannot be split, and may then look like a combinational loop.
+    counting = ["--coverage-line", "-Wno-UNOPTFLAT"]
+    options = [*["--trace-vcd", "--trace-structs"] * waves, *counting * coverage]
     arguments = [
         *_FLAGS,
         *options,
