@@ -14,9 +14,15 @@ import numpy as np
 
 from benches import job
 from benches.device import CocotbDevice, core_bench
-from benches.programs import REPORT_BYTES, Program, random_program, taps_after_other_work
+from benches.programs import (
+    REPORT_BYTES,
+    Program,
+    random_program,
+    stores_then_marks,
+    taps_after_other_work,
+)
 from cnna.errors import CheckError
-from cnna.hardware import isa
+from cnna.hardware import depths, isa
 from cnna.hardware.registers import Control, Register, Status
 from cnna.runtime.devices.simulator import Simulator
 
@@ -92,6 +98,14 @@ def close_taps(device: CocotbDevice) -> None:
 
 
 @core_bench
+def pixels(device: CocotbDevice) -> None:
+    """Every LOAD reads pixels, so that each step meets each edge of a picture."""
+    for _ in range(_RANDOM_PROGRAMS):
+        program = random_program(job()[0], random.getrandbits(32), 6, flood=True, pixel_share=1)
+        _check(device, program)
+
+
+@core_bench
 def poison(device: CocotbDevice) -> None:
     """The simulator keeps nothing in the scratchpad from one run to the next."""
     word = int.from_bytes(isa.PLACE.pack(ring=job()[0].scratchpad_words - 1, words=1), "little")
@@ -117,6 +131,17 @@ def frozen_channels(device: CocotbDevice) -> None:
     for channel in ("results_w", "results_b", "results_aw", "results_r", "maps_r", "weights_ar"):
         device.freeze(channel, _FREEZE_CYCLES)
         _check(device, _program(20 if channel in ("results_w", "weights_ar") else 8, flood=True))
+
+
+@core_bench
+def full_write_queue(device: CocotbDevice) -> None:
+    """The writer stands still, and its queue fills in the midst of a STORE, or of a MARK."""
+    config = job()[0]
+    mark_beats = 8 * isa.COUNTERS.size // config.map_port_bits
+    for room in (-2 * mark_beats, 3 * mark_beats // 2):  # that the STOREs leave
+        beats = depths.map_fifo_beats(config.burst_beats) - room
+        device.freeze("results_w", 2 * _FREEZE_CYCLES)
+        _check(device, stores_then_marks(config, random.getrandbits(32), beats, marks=4))
 
 
 @core_bench

@@ -60,9 +60,11 @@ def _linked(fields: dict[str, int], base: int) -> bytes:
     return record.pack(**{k: int(v) + base * (k in addresses) for k, v in fields.items()})
 
 
-def random_program(config: Config, seed: int, tiles: int = 10, *, flood: bool = False) -> Program:
+def random_program(
+    config: Config, seed: int, tiles: int = 10, *, flood: bool = False, pixel_share: float = 0.25
+) -> Program:
     """A `flood` has no fences, and much traffic for little arithmetic, so it fills the queues."""
-    writer = _Writer(config, np.random.default_rng(seed), flood)
+    writer = _Writer(config, np.random.default_rng(seed), flood, pixel_share)
     for left in reversed(range(tiles)):
         writer.tile(last=not left)
     return writer.program()
@@ -84,6 +86,23 @@ def taps_after_other_work(config: Config, seed: int) -> Program:
     return writer.program()
 
 
+def stores_then_marks(config: Config, seed: int, beats: int, marks: int) -> Program:
+    """One slot is stored until this many beats have gone to DRAM. Nothing waits for them."""
+    writer = _Writer(config, np.random.default_rng(seed), flood=True)
+    columns = config.accumulator_pixels - config.accumulator_pixels % config.pixels_per_cycle
+    shape = {"groups": 1, "rows": 1, "columns": columns}
+    terms = writer.compute(shape, 1, clear=True, finish=True, diagonal=True, maximum=False)
+    words = beats * config.map_port_bits // (8 * config.word_bytes)
+    for left in range(words, 0, -columns):
+        sums = _Sums(1, 1, columns, 1, min(left, columns), True, writer.typical_sum(terms))
+        writer.store(sums, keep=left > columns, visible=True)
+        writer.result_ends.clear()
+        writer.instructions[-1]["after"] = 0
+    for _ in range(marks):
+        writer.add(Opcode.MARK, target=0)
+    return writer.program()
+
+
 @dataclass(frozen=True)
 class _Sums:
     """What an accumulator slot holds. Taps leave the last sums of each group undefined."""
@@ -98,8 +117,11 @@ class _Sums:
 
 
 class _Writer:
-    def __init__(self, config: Config, rng: np.random.Generator, flood: bool) -> None:
+    def __init__(
+        self, config: Config, rng: np.random.Generator, flood: bool, pixel_share: float = 0.25
+    ) -> None:
         self.config, self.rng, self.flood = config, rng, flood
+        self.pixel_share = pixel_share  # of the LOADs, if the core reads pixels
         self.instructions: list[dict[str, int]] = []
         self.image = bytearray(rng.bytes(REPORT_BYTES + _NOISE_BYTES))
         self.slots: list[tuple[int, int, int, int]] = []  # pad words, planes, rows and columns
@@ -207,7 +229,7 @@ class _Writer:
         self.uncopied.append([])
 
     def load(self) -> None:
-        if self.config.window_pixels and self.chance(0.25):
+        if self.config.window_pixels and self.chance(self.pixel_share):
             self.load_pixels()
             return
         planes = self.upto(3)
