@@ -99,9 +99,11 @@ def close_taps(device: CocotbDevice) -> None:
 
 @core_bench
 def pixels(device: CocotbDevice) -> None:
-    """Every LOAD reads pixels, so that each step meets each edge of a picture."""
+    """Every LOAD reads pixels, and the picture's edges fall anywhere in a word or a pair."""
     for _ in range(_RANDOM_PROGRAMS):
         program = random_program(job()[0], random.getrandbits(32), 6, flood=True, pixel_share=1)
+        for load in (one for one in program.instructions if one["opcode"] == isa.Opcode.LOAD):
+            load |= {"x": -random.randint(0, 5), "width": random.randint(0, load["width"])}
         _check(device, program)
 
 
