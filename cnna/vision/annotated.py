@@ -22,11 +22,17 @@ class TrueBoxes:
     """One picture's. `rows` has left, top, width, height, class, area, and 1 for a crowd."""
 
     picture: Path
+    size: tuple[int, int]  # its width and height, upright
     rows: np.ndarray
 
     @classmethod
-    def of(cls, picture: Path, rows: Sequence[Sequence[float]]) -> TrueBoxes:
-        return cls(picture, np.array(rows, np.float64).reshape(-1, 7))
+    def of(cls, picture: Path, size: tuple[int, int], rows: Sequence[Sequence[float]]) -> TrueBoxes:
+        return cls(picture, size, np.array(rows, np.float64).reshape(-1, 7))
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Left, top, width and height, in fractions of the picture."""
+        return self.rows[:, :4] / (self.size * 2)
 
 
 def subfolder(folder: Path, names: Sequence[str]) -> Path | None:

@@ -55,7 +55,7 @@ def read_coco(
     places = [pictures] if pictures else _usual_folders(file)
     truth = [
         TrueBoxes.of(
-            _picture(file, entries[image], places),
+            *_picture(file, entries[image], places),
             [[*row[:4], numbers[category], *row[4:]] for category, row in found],
         )
         for image, found in boxes.items()
@@ -70,7 +70,7 @@ def _refuse_corners(file: Path, truth: Sequence[TrueBoxes]) -> None:
     """Converters from Pascal VOC often leave the right and the bottom in place of the size."""
     if not all((it.rows[:, 2:4] > it.rows[:, :2]).all() for it in truth):
         return
-    shares = [it.rows[:, :4] / (images.upright_size(it.picture) * 2) for it in truth]
+    shares = [it.shares for it in truth]
     outside = sum(int((it[:, :2] + it[:, 2:] > _FAR_OUT).any(axis=1).sum()) for it in shares)
     if outside > MANY_BOXES * sum(map(len, shares)) and all(it.max() <= _FAR_OUT for it in shares):
         raise CnnaError(
@@ -81,7 +81,7 @@ def _refuse_corners(file: Path, truth: Sequence[TrueBoxes]) -> None:
 
 def _refuse_strays(file: Path, truth: Sequence[TrueBoxes]) -> None:
     """A file need not state the sizes, so pictures that were shrunk may show only in this."""
-    strays = [int((it.rows[:, :2] >= images.upright_size(it.picture)).any(1).sum()) for it in truth]
+    strays = [int((it.rows[:, :2] >= it.size).any(1).sum()) for it in truth]
     if sum(strays) > MANY_BOXES * sum(len(it.rows) for it in truth):
         first = next(it.picture for it, count in zip(truth, strays, strict=True) if count)
         raise CnnaError(
@@ -167,7 +167,10 @@ def _usual_folders(file: Path) -> list[Path]:
     return [top / name for top in (here, here.parent) for name in below if (top / name).is_dir()]
 
 
-def _picture(file: Path, entry: Mapping[str, Any], places: Sequence[Path]) -> Path:
+def _picture(
+    file: Path, entry: Mapping[str, Any], places: Sequence[Path]
+) -> tuple[Path, tuple[int, int]]:
+    """With its upright size."""
     name = PurePosixPath(str(entry.get("file_name", "")).replace("\\", "/"))
     # A path is often that of the computer on which the pictures were labelled.
     tried = (place / spelling for spelling in (name, name.name) for place in places)
@@ -190,4 +193,4 @@ def _picture(file: Path, entry: Mapping[str, Any], places: Sequence[Path]) -> Pa
                 else "Use the pictures that the boxes were drawn on."
             )
         )
-    return picture
+    return picture, size

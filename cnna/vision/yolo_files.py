@@ -54,9 +54,7 @@ def _refuse_other_forms(folder: Path, truth: Sequence[TrueBoxes]) -> None:
     """Converters often write the corners, or the top left, where the centre belongs."""
     if not truth:
         return
-    shares = np.concatenate(
-        [it.rows[:, :4] / (images.upright_size(it.picture) * 2) for it in truth]
-    )
+    shares = np.concatenate([it.shares for it in truth])
     starts, sizes = shares[:, :2], shares[:, 2:]
     outside = int(((starts < -_OVERHANG) | (starts + sizes > 1 + _OVERHANG)).any(axis=1).sum())
     written = starts + sizes / 2
@@ -103,7 +101,7 @@ def _boxes(picture: Path, file: Path | None, classes: Sequence[int]) -> TrueBoxe
                 raise CnnaError(f"line {place} of {file} {error}. {_MEND}") from None
             box = (x - width / 2) * across, (y - height / 2) * down, width * across, height * down
             rows[key] = [*box, classes[int(number)], box[2] * box[3], 0]
-    return TrueBoxes.of(picture, list(rows.values()))
+    return TrueBoxes.of(picture, (across, down), list(rows.values()))
 
 
 def _box(line: str, classes: int) -> tuple[float, ...]:

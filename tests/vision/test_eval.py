@@ -53,8 +53,8 @@ def test_the_mean_average_precision_of_a_worked_example():
     """Of class 0, one of two is found, behind a false box. Class 1's box has an IoU of 0.72."""
     square = [0, 0, 10, 10]
     truth = [
-        TrueBoxes.of(Path(), [[*square, 0, 100, 0], [*square, 1, 100, 0]]),
-        TrueBoxes.of(Path(), [[*square, 0, 100, 0], [50, 50, 40, 40, 0, 1600, 1]]),
+        TrueBoxes.of(Path(), (100, 100), [[*square, 0, 100, 0], [*square, 1, 100, 0]]),
+        TrueBoxes.of(Path(), (100, 100), [[*square, 0, 100, 0], [50, 50, 40, 40, 0, 1600, 1]]),
     ]
     found = [
         [Detection((0, 0, 10, 10), 0.8, 0, ""), Detection((0, 0, 10, 7.2), 0.8, 1, "")],
