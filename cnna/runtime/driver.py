@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import time
 from collections import deque
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
@@ -163,17 +163,6 @@ class Driver:
         batch = Batch(dict(feeds), self.counters, Times(), progress, of_frames=of_frames)
         pipeline.alone(self, batch)
         return batch.values
-
-    def stream(
-        self,
-        batches: Iterable[Mapping[str, np.ndarray]],
-        deliver: Callable[[Values], None],
-        progress: Callback = None,
-    ) -> None:
-        """`infer` for each batch, with the host's work beside the core's."""
-        made = (Batch(dict(feeds), self.counters, Times(), progress) for feeds in batches)
-        for batch in pipeline.overlapped(self, made):
-            deliver(batch.values)
 
     def prepare(self, batch: Batch) -> None:
         """The host's work before the first run, which needs neither the core nor its memory."""

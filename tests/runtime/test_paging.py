@@ -8,8 +8,9 @@ import pytest
 import cnna
 from cnna.compiler import Compilation, paging
 from cnna.graph import Window
-from cnna.runtime import pool
+from cnna.runtime import pipeline, pool
 from cnna.runtime.devices import csim, verilated
+from cnna.runtime.driver import Batch, Times
 from tests.builder import Builder, same
 from tests.cores import CONFIGS, driver_for, format_for
 from tests.random_networks import random_network
@@ -22,10 +23,10 @@ def paged(net, config, batch=1, page=256, budget=0):
 
 
 def answers(driver, net, x):
-    batch, results = driver.program.batch, []
+    batch = driver.program.batch
     feeds = (net.encode(x[first : first + batch]) for first in range(0, len(x), batch))
-    driver.stream(feeds, lambda values: results.append(net.decode(values)))
-    return results
+    batches = (Batch(each, driver.counters, Times(), None) for each in feeds)
+    return [net.decode(each.values) for each in pipeline.overlapped(driver, batches)]
 
 
 def assert_same(driver, net, x):
