@@ -117,7 +117,7 @@ class FrameReader:
         before, width = _inside(range(x, x + pixels), frames.columns)
         beat = config.map_port_bits // 8
         start = (sample * frames.rows + y) * frames.row_pitch + x * PIXEL_BYTES
-        skip, pads = start % beat, self.fold.in_order(np.resize(self.fold.zero_points, PIXEL_BYTES))
+        skip, pads = start % beat, self.fold.padding(PIXEL_BYTES)
         return load._replace(
             pixels=True,
             load_levels=load_levels,

@@ -165,6 +165,10 @@ class Fold:
         """With the channels, which lie along `axis`, in the order of their lanes."""
         return np.flip(values, axis) if self.reversed else values
 
+    def padding(self, channels: int) -> np.ndarray:
+        """What a pixel outside the input holds, lane by lane."""
+        return self.in_order(np.resize(self.zero_points, channels))
+
     @staticmethod
     def possible_factors(window: Window, axis: int) -> list[int]:
         """The taps that remain must fall on whole positions of the folded map."""

@@ -45,9 +45,7 @@ def _padded(tensor: np.ndarray, fold: Fold, kind: np.dtype) -> np.ndarray:
     size = max(fold.reach[0], top + rows), max(fold.reach[1], left + columns)
     image = np.empty((samples, *size, channels), kind)
     lines = image.reshape(-1, size[1] * channels)  # NumPy fills whole rows far faster than pixels
-    lines[:] = np.tile(
-        fold.in_order(np.resize(np.array(fold.zero_points, kind), channels)), size[1]
-    )
+    lines[:] = np.tile(fold.padding(channels).astype(kind), size[1])
     for channel, values in enumerate(fold.in_order(tensor.swapaxes(0, 1))):
         image[:, top : top + rows, left : left + columns, channel] = values
     return image
