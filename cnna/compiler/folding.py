@@ -76,12 +76,10 @@ def _of_pixels(layer: Layer, unfolded: Fold, graph: Graph, config: Config) -> It
     picture, name, window = graph.picture, layer.inputs[0], unfolded.window
     if not (picture and picture.tensor == name and len(picture.levels) == isa.PIXEL_BYTES):
         return
-    reads = [
-        *(port.tensor for port in graph.outputs),
-        *(n for each in graph.layers for n in each.inputs),
-    ]
+    if graph.count_readers()[name] != 1:
+        return
     most = config.window_pixels if window.dilation[1] == 1 else min(config.window_pixels, 1)
-    for across in _factors(window, 1, most) if reads.count(name) == 1 else ():
+    for across in _factors(window, 1, most):
         fold = replace(unfolded, factors=(1, across), of_pixels=True, reversed=picture.reversed)
         if fold.steps[1] <= isa.LONGEST_PIXEL_STEP and fold.reach[1] <= _MOST_PIXELS_ACROSS:
             yield fold

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -134,8 +133,7 @@ def _in_fewest_starts(placed: Partition) -> list[InCore | OnHost]:
 
 def _pools(graph: Graph, placed: Partition) -> dict[str, Pool]:
     """Those that a drain could do, by their inputs, which nothing else may read."""
-    readers = Counter(name for layer in graph.layers for name in layer.inputs)
-    readers.update(port.tensor for port in graph.outputs)
+    readers = graph.count_readers()
     return {
         each.layer.inputs[0]: Pool(each.layer, kernel)
         for each in placed.placements

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -91,6 +92,11 @@ class Graph:
     def signature(self, layer: Layer) -> Signature:
         inputs = tuple(self.tensors[name] for name in layer.inputs)
         return Signature(inputs, self.tensors[layer.output])
+
+    def count_readers(self) -> Counter[str]:
+        """How often each tensor is a layer's input or an output of the graph."""
+        names = [name for layer in self.layers for name in layer.inputs]
+        return Counter([*names, *(port.tensor for port in self.outputs)])
 
     def macs(self, layer: Layer) -> int:
         """The layer's multiply-accumulates for one sample."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -16,8 +15,7 @@ class Pass:
     def __init__(self, graph: Graph) -> None:
         self.shape, self.grids = graph.shape, graph.grids
         self.layers: dict[str, Layer] = {}
-        self._readers = Counter(name for layer in graph.layers for name in layer.inputs)
-        self._readers.update(port.tensor for port in graph.outputs)
+        self._readers = graph.count_readers()
 
     def sole_source(self, tensor: str, keeps_grid: bool = False) -> Layer | None:
         """The layer that writes a tensor, if it has just one reader.

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 from cnna.graph import Graph, Shape, unused_name
 
 
@@ -14,8 +12,7 @@ class Draft:
         self.shapes = {name: tensor.shape for name, tensor in graph.tensors.items()}
         self.producers = {layer.output: layer for layer in graph.layers}
         self.order = {name: place for place, name in enumerate(self.producers)}
-        self.readers = Counter(name for layer in graph.layers for name in layer.inputs)
-        self.readers.update(port.tensor for port in graph.outputs)
+        self.readers = graph.count_readers()
         self.readers.update(graph.grids.keys())
         self.classes = graph.classes
 

@@ -6,7 +6,6 @@ so that few of them cost a pass over their map.
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -28,7 +27,7 @@ def settled(graph: Graph) -> Graph:
 
 def without_idle_clamps(graph: Graph, fmt: Format, first_core: bool) -> Graph:
     """Converting to a format that a grid fills is a clamp already, so the host needs no other."""
-    readers, sources, layers = _readers(graph), dict[str, str](), []
+    readers, sources, layers = graph.count_readers(), dict[str, str](), []
     for layer in graph.layers:
         grid, source, ends = graph.grids.get(layer.output), layer.inputs[0], layer.clamp_ends
         stored = grid and of_grid(grid, fmt, first_core)
@@ -118,7 +117,7 @@ def _float_work_on_host(graph: Graph) -> Graph:
 
 def _clamps_absorbed(graph: Graph) -> Graph:
     """A layer with a rescale rounds and clamps for the clamp that follows it."""
-    readers, known = _readers(graph), _Sources(graph)
+    readers, known = graph.count_readers(), _Sources(graph)
     layers: dict[str, Layer] = {}
     for layer in graph.layers:
         layers[layer.output] = layer
@@ -145,7 +144,7 @@ def _clamps_absorbed(graph: Graph) -> Graph:
 
 def _shared_with_copies(graph: Graph) -> Graph:
     """A map that is only copied to a grid may as well lie on it, as a host's copy of one does."""
-    readers, rounded, known = _readers(graph), derived(graph), _Sources(graph)
+    readers, rounded, known = graph.count_readers(), derived(graph), _Sources(graph)
 
     def may_take_a_grid(tensor: str) -> bool:
         """Of rounded maps, an average may and a copy may not. A pool keeps its input's steps."""
@@ -177,8 +176,3 @@ def _has_values(grid: Grid, values: tuple[float, float]) -> bool:
     """Whether those that lie within its ends lie on its steps."""
     counts = np.clip(values, *grid.ends) / grid.steps[0]
     return not grid.by_channel and np.allclose(counts, np.rint(counts), rtol=1e-6)
-
-
-def _readers(graph: Graph) -> Counter[str]:
-    names = [name for layer in graph.layers for name in layer.inputs]
-    return Counter([*names, *(port.tensor for port in graph.outputs)])
