@@ -1,6 +1,7 @@
 // Gives the writer each STORE's box and the drain's beats, and decides when a FENCE has passed:
 // once every earlier burst has its response. A report goes into the writer's FIFO before the
-// fence passes, when the drain can have nothing there.
+// fence passes, when the drain can have nothing there. It takes places like the drain all the same,
+// so that the FIFO is safe whatever the other units do.
 // With Fusion, a STORE on chip stays in the queue until it is complete, so that a FENCE and the end
 // of the program wait for it too. The drain says where among its beats those of a MARK belong.
 module cnna_store
@@ -48,6 +49,7 @@ module cnna_store
   logic [ReportBeats-1:0][DataBits-1:0] report, mark;
   logic [$clog2(ReportBeats)-1:0] beat_q;
   logic valid, pop, any_queued, is_query_q, reports, on_chip, leaves_chip, is_mark, marks;
+  logic has_place, pushes_report;
 
   cnna_fifo #(.Width($bits(store_t)), .Depth(QueueDepth)) u_queue (
       .clk_i, .rst_i, .push_i, .data_i(store_i), .room_o,
@@ -57,9 +59,10 @@ module cnna_store
       .clk_i, .rst_i, .give_i(push_i), .take_i(pop), .any_o(any_queued)
   );
   cnna_tokens #(.Most(FifoBeats), .AtReset(FifoBeats)) u_places (
-      .clk_i, .rst_i, .any_o(has_place_o),
-      .give_i(sent_i), .take_i(takes_place_i || state_q == PushReport)
+      .clk_i, .rst_i, .give_i(sent_i), .take_i(takes_place_i || pushes_report), .any_o(has_place)
   );
+  assign has_place_o   = has_place && state_q != PushReport;
+  assign pushes_report = has_place && state_q == PushReport;
 
   if (Fusion != 0) begin : g_fusion
     logic stored;
@@ -108,7 +111,7 @@ module cnna_store
 
   always_ff @(posedge clk_i) begin
     fence_passed_o <= 1'b0;
-    push_o         <= beat_valid_i || marks || state_q == PushReport;
+    push_o         <= beat_valid_i || marks || pushes_report;
     if (beat_valid_i) data_o <= beat_i;
     if (marks) begin
       data_o <= mark[beat_q];
@@ -125,7 +128,8 @@ module cnna_store
         fence_passed_o <= !reports;
         state_q        <= reports ? PushReport : Idle;
       end
-      PushReport: begin
+      PushReport:
+      if (has_place) begin
         data_o <= report[beat_q];
         beat_q <= beat_q + 1'b1;
         if (&beat_q) begin
