@@ -24,7 +24,12 @@ module cnna_burst_rules
 );
   localparam int BeatBytes = DataBits / 8;
 
-  int open_q, offset, beats;
+  logic [$clog2(MostOpenBursts+1)-1:0] open_q;
+  int offset, beats;
+  logic opens, closes;
+
+  assign opens  = valid_i && ready_i;
+  assign closes = response_valid_i && closes_i;
   assign offset = int'(address_i[11:0]);
   assign beats  = int'(len_i) + 1;
 
@@ -35,15 +40,16 @@ module cnna_burst_rules
 
   always_ff @(posedge clk_i) begin
     if (rst_i) begin
-      open_q <= 0;
+      open_q <= '0;
     end else begin
-      open_q <= open_q + int'(valid_i && ready_i) - int'(response_valid_i && closes_i);
+      if (opens != closes) open_q <= opens ? open_q + 1'b1 : open_q - 1'b1;
+      not_too_many : assert (!valid_i || int'(open_q) < MostOpenBursts);
       takes_every_response : assert (response_ready_i || !response_valid_i);
-      quiet_when_idle : assert (!idle_i || (!valid_i && open_q == 0));
+      quiet_when_idle : assert (!idle_i || (!valid_i && open_q == '0));
       if (valid_i) begin
         within_4_kib : assert (offset + beats * BeatBytes <= 4096);
         not_too_long : assert (beats <= BurstBeats);
-        aligned : assert (offset % BeatBytes == 0);
+        aligned : assert ((offset & BeatBytes - 1) == 0);
         full_width : assert (1 << size_i == BeatBytes);
         incrementing : assert (burst_i == 2'b01);
         one_id : assert (!id_i);

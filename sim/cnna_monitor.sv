@@ -1,5 +1,6 @@
-// Holds every port of cnna_core to the rules of AXI. For simulation only: it binds itself into
-// the core, and reads the pins by their names there.
+// Holds every port of cnna_core to the rules of AXI, under cocotb and in the proofs of formal/. It
+// binds itself into the core, and reads the pins by their names there.
+`define TAKES(channel) (cnna_core.channel``valid && cnna_core.channel``ready)
 `define ADDRESS_PINS(channel) \
     .valid_i(cnna_core.channel``valid), .ready_i(cnna_core.channel``ready), \
     .id_i(cnna_core.channel``id), .address_i(cnna_core.channel``addr), \
@@ -17,6 +18,7 @@ module cnna_monitor #(
     input logic rst_i,
     input logic idle_i  // between runs
 );
+`ifdef VERILATOR
   // Registers power up as noise, so no assertion holds until a reset has reached every unit.
   int reset_cycles = 0;
   initial $assertoff;
@@ -24,17 +26,20 @@ module cnna_monitor #(
     reset_cycles <= rst_i ? reset_cycles + 1 : 0;
     if (reset_cycles == 4) $asserton;
   end
+`endif
 
   // The delay lines have no reset, so a run must not start until the last one has left them. A host
   // is slower than a small array's lines, so this holds every core to those of the tallest: 64 rows
   // and the stages around them.
   localparam int LongestPipelineCycles = 80;
-  int idle_cycles = 0;
+  logic [$clog2(LongestPipelineCycles+1)-1:0] idle_cycles = '0;
+  logic rested;
+
+  assign rested = int'(idle_cycles) == LongestPipelineCycles;
   always @(posedge clk_i) begin
-    idle_cycles <= idle_i ? idle_cycles + 1 : 0;
-    if (!idle_i && idle_cycles != 0) begin
-      rests_between_runs : assert (idle_cycles >= LongestPipelineCycles);
-    end
+    if (!idle_i) idle_cycles <= '0;
+    else if (!rested) idle_cycles <= idle_cycles + 1'b1;
+    rests_between_runs : assert (idle_i || idle_cycles == '0 || rested);
   end
 
   cnna_burst_rules #(.DataBits(AxiBits), .BurstBeats(BurstBeats)) u_program_ar (
@@ -68,78 +73,28 @@ module cnna_monitor #(
       .response_ready_i(cnna_core.m_axi_results_bready), .closes_i(1'b1)
   );
 
-  // Write data may lead or follow its address, so the two are matched burst by burst.
-  int announced[$], sent[$], beats;
+  logic write_complete;
 
-  cnna_channel_rules #(.Width(MapBits + MapBits / 8 + 1)) u_results_w (
-      .clk_i, .rst_i,
+  cnna_write_rules #(.DataBits(MapBits), .BurstBeats(BurstBeats)) u_results_w (
+      .clk_i, .rst_i, .idle_i,
+      .announces_i(`TAKES(m_axi_results_aw)), .len_i(cnna_core.m_axi_results_awlen),
       .valid_i(cnna_core.m_axi_results_wvalid), .ready_i(cnna_core.m_axi_results_wready),
-      .payload_i({
-        cnna_core.m_axi_results_wdata, cnna_core.m_axi_results_wstrb, cnna_core.m_axi_results_wlast
-      })
+      .data_i(cnna_core.m_axi_results_wdata), .strobes_i(cnna_core.m_axi_results_wstrb),
+      .last_i(cnna_core.m_axi_results_wlast), .complete_o(write_complete)
   );
 
-  always @(posedge clk_i) begin
-    if (rst_i) begin
-      announced.delete();
-      sent.delete();
-      beats = 0;
-    end else begin
-      no_data_when_idle : assert (!idle_i || (!cnna_core.m_axi_results_wvalid && beats == 0));
-      if (cnna_core.m_axi_results_awvalid && cnna_core.m_axi_results_awready) begin
-        announced.push_back(int'(cnna_core.m_axi_results_awlen) + 1);
-      end
-      if (cnna_core.m_axi_results_wvalid && cnna_core.m_axi_results_wready) begin
-        beats++;
-        last_in_time : assert (beats < BurstBeats || cnna_core.m_axi_results_wlast);
-        if (cnna_core.m_axi_results_wlast) begin
-          sent.push_back(beats);
-          beats = 0;
-        end
-      end
-      if (announced.size() > 0 && sent.size() > 0) begin
-        last_as_announced : assert (announced[0] == sent[0]);
-        void'(announced.pop_front());
-        void'(sent.pop_front());
-      end
-    end
-  end
-
-  // The control port answers each request once, and only after it.
-  int addresses_q, data_q, reads_q;
-  logic write_answered, read_answered;
-
-  assign write_answered = cnna_core.s_axi_control_bvalid && cnna_core.s_axi_control_bready;
-  assign read_answered  = cnna_core.s_axi_control_rvalid && cnna_core.s_axi_control_rready;
-
-  cnna_channel_rules #(.Width(2)) u_control_b (
+  cnna_control_rules u_control (
       .clk_i, .rst_i,
-      .valid_i(cnna_core.s_axi_control_bvalid), .ready_i(cnna_core.s_axi_control_bready),
-      .payload_i(cnna_core.s_axi_control_bresp)
+      .takes_address_i(`TAKES(s_axi_control_aw)), .takes_data_i(`TAKES(s_axi_control_w)),
+      .bvalid_i(cnna_core.s_axi_control_bvalid), .bready_i(cnna_core.s_axi_control_bready),
+      .bresp_i(cnna_core.s_axi_control_bresp), .takes_read_i(`TAKES(s_axi_control_ar)),
+      .rvalid_i(cnna_core.s_axi_control_rvalid), .rready_i(cnna_core.s_axi_control_rready),
+      .rdata_i(cnna_core.s_axi_control_rdata), .rresp_i(cnna_core.s_axi_control_rresp)
   );
-  cnna_channel_rules #(.Width(34)) u_control_r (
-      .clk_i, .rst_i,
-      .valid_i(cnna_core.s_axi_control_rvalid), .ready_i(cnna_core.s_axi_control_rready),
-      .payload_i({cnna_core.s_axi_control_rdata, cnna_core.s_axi_control_rresp})
-  );
-
-  always_ff @(posedge clk_i) begin
-    if (rst_i) begin
-      {addresses_q, data_q, reads_q} <= '0;
-    end else begin
-      addresses_q <= addresses_q - int'(write_answered)
-          + int'(cnna_core.s_axi_control_awvalid && cnna_core.s_axi_control_awready);
-      data_q <= data_q - int'(write_answered)
-          + int'(cnna_core.s_axi_control_wvalid && cnna_core.s_axi_control_wready);
-      reads_q <= reads_q - int'(read_answered)
-          + int'(cnna_core.s_axi_control_arvalid && cnna_core.s_axi_control_arready);
-      answers_a_write : assert (!cnna_core.s_axi_control_bvalid || (addresses_q > 0 && data_q > 0));
-      answers_a_read : assert (!cnna_core.s_axi_control_rvalid || reads_q > 0);
-    end
-  end
 endmodule
 
 `undef ADDRESS_PINS
+`undef TAKES
 
 bind cnna_core cnna_monitor #(
     .AxiBits(AxiBits), .MapBits(MapBits), .WeightBits(WeightBits), .BurstBeats(BurstBeats)

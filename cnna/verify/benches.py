@@ -27,7 +27,6 @@ from cnna.toolchain.sources import shipped
 # A bench works in a folder of its own, and talks to `run` through these.
 JOB_FILE, ANSWER_FILE, PROGRESS_MARK = "job.pickle", "answer.pickle", "cnna-progress"
 
-_MONITOR = ("cnna_channel_rules.sv", "cnna_burst_rules.sv", "cnna_monitor.sv", "cnna_poison.sv")
 _PROGRAM = "simulator"
 _FLAGS = (
     *("--cc", "--exe", "--vpi", "--assert", "-Wno-lint", "--prefix", "Vtop", "-o", _PROGRAM),
@@ -96,7 +95,7 @@ def _sources(top: str) -> list[Path]:
         found = set(re.findall(r"\w+", code)) & set(files) - used
         used |= found
         unread += found
-    monitor = [shipped("sim") / name for name in _MONITOR if top == rtl.TOP]
+    monitor = sorted(shipped("sim").glob("*.sv")) if top == rtl.TOP else []
     return [path for name, path in files.items() if name in used] + monitor
 
 
