@@ -12,7 +12,7 @@ SOURCES = sorted((ROOT / "cnna").rglob("*.py"))
 
 # Lowest first. A part may import from its own layer and from those before it.
 LAYERS = [
-    {"errors", "integers", "guard", "atomic", "progress", "text_files", "render"},
+    {"errors", "integers", "nesting", "guard", "atomic", "progress", "text_files", "render"},
     {"toolchain"},
     {"graph", "ops"},
     {"network"},

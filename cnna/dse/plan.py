@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import operator
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import accumulate, repeat, takewhile
 from typing import Any
 
 from cnna.atomic import Place
@@ -179,7 +181,8 @@ def _range(key: str, text: str) -> list[float]:
             "step above 0."
         )
     if step is None:
-        return [*(first * 2**n for n in range(int(math.log2(last / first)) + 1)), last]
+        doubled = accumulate(repeat(2), operator.mul, initial=first)
+        return [*takewhile(lambda value: value < last, doubled), last]
     if (last - first) / step > MAX_POINTS:
         raise _too_long(key)
     return [*(round(first + n * step, 6) for n in range(int((last - first) / step) + 1)), last]

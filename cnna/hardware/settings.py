@@ -155,7 +155,7 @@ def as_toml(board: Place, settings: Mapping[str, float], folder: Place) -> str:
 
 
 def _named_board(named: object, path: Place) -> str:
-    if not isinstance(named, str):
+    if not isinstance(named, str) or "\0" in named:
         raise CnnaError(f'in {path}: board is {named!r}. Name one, such as board = "pynq-z2".')
     if boards.is_path(named):
         named = os.path.join(os.path.dirname(os.path.realpath(path)), named)

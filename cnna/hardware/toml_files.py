@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from cnna import nesting
 from cnna.errors import CnnaError
 from cnna.text_files import read_text
 from cnna.toolchain.sources import shipped
@@ -19,6 +21,8 @@ else:
     import tomli as tomllib
 
 _MAX_BYTES = 1 << 16
+# The parser's time and memory grow with the square of a dotted key's parts.
+_DEEP_KEY = re.compile(rf"""(\.[ \t]*[\w"'-][^.,=\n]*){{{nesting.MAX_DEPTH}}}""")
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -30,9 +34,18 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     if not text.strip():
         raise CnnaError(f"{path} is empty. Write lines of key = value in it.")
     try:
-        return tomllib.loads(text)
+        return _parsed(text)
     except (ValueError, RecursionError) as error:
         raise CnnaError(f"{path} is not valid TOML: {error}. Write lines of key = value.") from None
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    if _DEEP_KEY.search(text):
+        raise nesting.too_deep()
+    document: dict[str, Any] = tomllib.loads(text)
+    if any(isinstance(it, int) and it.bit_length() > 64 for it in nesting.values_in(document)):
+        raise ValueError("a whole number in it has more than 64 bits")
+    return document
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 import pytest
 
 from cnna.dse.plan import Plan, read_plan
+from cnna.errors import CnnaError
 
 FILE = """
 objective = "DSP"
@@ -33,6 +34,17 @@ dsp = 200
 )
 def test_ranges(key, text, values):
     assert read_plan(settings=[(key, text)]).values == {key: values}
+
+
+def test_a_range_that_doubles_from_next_to_nothing():
+    with pytest.raises(CnnaError, match="takes one value"):
+        read_plan(settings=[("dram_gbps", "1e-320..1")])
+
+
+def test_a_boards_path_that_no_file_can_have(tmp_path):
+    (tmp_path / "sweep.toml").write_text('board = "a\\u0000.toml"')
+    with pytest.raises(CnnaError, match="board is .* Name one"):
+        read_plan(tmp_path / "sweep.toml")
 
 
 def test_flags_beat_the_file(tmp_path):
