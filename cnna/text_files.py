@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 
 from cnna.atomic import Place
@@ -24,5 +25,7 @@ def read_text(path: Place, most_bytes: int, mend: str) -> str:
         raise CnnaError(f"{path} is over {most_bytes >> 10:,} KiB, and so past the limit. {mend}")
     if not data:
         raise CnnaError(f"{path} is empty. {mend}")
+    if data in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # too short for the decoder to tell
+        return ""
     text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup
     return io.StringIO(text, newline=None).read()

@@ -7,10 +7,12 @@ import csv
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
+from cnna import nesting
 from cnna.errors import CnnaError
 from cnna.text_files import read_text
 
@@ -22,8 +24,9 @@ _NUMBER_FIRST = re.compile(_NUMBER + rf"(?P<gap>\s*[:,;\t|=]\s*| - |{_SPACE})(?P
 _NUMBER_LAST = re.compile(r"(?P<name>.*?[^\s:,;|=])(?P<gap> - |[\s:,;|=]+)" + _NUMBER)
 _COLUMN_GAP = re.compile(r"[;\t|]")  # no name holds these
 _WORDNET_ID = re.compile(r"n[0-9]{8}[\s:,;]+(\S.*)")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_LITERAL = re.compile(r"""\{|\[\s*(["'\[\]{0-9]|$)""")  # a label such as [unknown] starts no list
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# A label such as [unknown] starts no list.
+_LITERAL = re.compile(r"""\{|\[\s*(["'\[\]{0-9]|$)|\[[^\]\n]*,\s*["']""")
 _COMMENT = re.compile(r"^[ \t]*(# |// |```).*", re.MULTILINE)
 # A spreadsheet's empty cells follow a name and its number. In "3;," the comma is the name.
 _PADDED = re.compile(r"^(?![0-9]+[;,]+$)(.*[^\s:;,])[;,]+$")
@@ -68,13 +71,27 @@ def _check_plain(text: str) -> None:
 
 
 def _parse(text: str) -> Any:
+    """Both parsers would keep just the last entry of a key, and so shift the classes after it."""
+    keys: list[list[Any]] = []
+
+    def noted(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        keys.append([key for key, _ in pairs])
+        return dict(pairs)
+
     try:
-        return json.loads(text)
+        value = json.loads(text, object_pairs_hook=noted)
     except (ValueError, RecursionError) as error:
         try:
-            return ast.literal_eval(text)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            tree = ast.parse(text, mode="eval")
+            value = ast.literal_eval(tree)
+        except (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError):
             raise ValueError(f"it is not valid JSON ({error})") from None
+        mappings = (node for node in ast.walk(tree) if isinstance(node, ast.Dict))
+        keys = [[key and ast.literal_eval(key) for key in node.keys] for node in mappings]
+    if repeated := [key for own in keys for key, count in Counter(own).items() if count > 1]:
+        raise ValueError(f"it has the key {repeated[0]!r:.40} twice")
+    nesting.check_depth(value)
+    return value
 
 
 def _from_literal(value: Any) -> list[str]:
@@ -85,7 +102,7 @@ def _from_literal(value: Any) -> list[str]:
     for key in _WRAPPERS:
         if isinstance(value.get(key), list | dict):
             return _from_literal(value[key])
-    if all(isinstance(number, int) for number in value.values()):
+    if all(type(number) is int for number in value.values()):
         return _in_order([(number, str(name)) for name, number in value.items()])
     if all(str(key).strip().isdecimal() for key in value):
         return _in_order([(int(key), _name(name)) for key, name in value.items()])
@@ -96,7 +113,7 @@ def _name(entry: Any) -> str:
     """Keras's ImageNet index gives each class as [WordNet id, name]."""
     if isinstance(entry, list | tuple) and len(entry) == 2:
         entry = entry[1]
-    if not isinstance(entry, str | int):
+    if type(entry) not in (str, int):
         raise ValueError(f"{str(entry)[:40]} is not a name")
     return str(entry)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path, PurePosixPath
@@ -17,6 +16,8 @@ from cnna.vision.annotated import MANY_BOXES, TrueBoxes
 
 _MOST_BYTES = 1 << 29  # COCO's own training set has 448 MiB
 _FAR_OUT = 1.05  # of a picture's side
+_MOST_PIXELS = 100_000  # COCO's evaluator passes over a box that is larger than its square
+_CROWDS = {"0": 0, "0.0": 0, "false": 0, "1": 1, "1.0": 1, "true": 1}
 _SIDES = ("width", "height")
 _MEND = "Give COCO's JSON, with its lists of images, annotations and categories."
 
@@ -120,15 +121,20 @@ def _known(entry: Mapping[str, Any], key: str, ids: Collection[str]) -> str:
 
 def _box(entry: Mapping[str, Any]) -> list[float]:
     """With its area, and whether it is a crowd."""
+    given = entry.get("bbox")
+    numbers = given if isinstance(given, list) else []
     try:
-        # Text would be read a character at a time.
-        left, top, width, height = map(float, [] if isinstance(it := entry["bbox"], str) else it)
-    except (KeyError, TypeError, ValueError, OverflowError):
+        # Through text, so that true and false are no numbers.
+        left, top, width, height = (float(str(it)) for it in numbers)
+    except ValueError:
         raise ValueError("has no bbox of four numbers") from None
-    if not (math.isfinite(left + top + width + height) and width >= 0 and height >= 0):
-        raise ValueError(f"has the bbox {entry['bbox']}, which is not left, top, width and height")
-    crowd = str(entry.get("iscrowd")).lower() in ("1", "1.0", "true")
-    return [left, top, width, height, width * height, crowd]
+    box = [left, top, width, height]
+    if not (all(abs(it) < _MOST_PIXELS for it in box) and width >= 0 and height >= 0):
+        raise ValueError(f"has the bbox {given}, which is not left, top, width and height")
+    crowd = _id(entry.get("iscrowd") or 0).lower()
+    if crowd not in _CROWDS:
+        raise ValueError(f"has the iscrowd {entry['iscrowd']!r}, which is neither 0 nor 1")
+    return [*box, width * height, _CROWDS[crowd]]
 
 
 def _class_numbers(
