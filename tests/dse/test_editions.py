@@ -28,6 +28,19 @@ def test_a_result_counts_only_for_what_made_it(tmp_path, reader, kept):
     assert Journal(path, reader).results == {key: results[key] for key in kept}
 
 
+@pytest.mark.parametrize("cycles", ["1235", '"1234"', "null", "[" * 5000], ids=len)
+def test_a_damaged_result_is_measured_again(tmp_path, cycles):
+    path, edition = tmp_path / "journal.jsonl", Edition("a", "0.69")
+    Journal(path, edition).record({ESTIMATE: Timing(1234, 2), SYNTHESIS: Usage({"lut": 1})})
+    path.write_text(path.read_text().replace('"cycles": 1234', f'"cycles": {cycles}'))
+    assert Journal(path, edition).results.keys() == {SYNTHESIS}
+
+
+def test_a_journal_that_cannot_be_read(tmp_path):
+    with pytest.raises(CnnaError, match="Is a directory. Remove it"):
+        Journal(tmp_path, Edition("a", "0.69"))
+
+
 def test_sources_that_change_under_a_sweep_stop_it():
     with pytest.raises(CnnaError, match="changed"):
         process.run_apart(pickle.dumps([]), pickle.dumps(None), "another")
