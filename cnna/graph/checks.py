@@ -31,7 +31,8 @@ def require(holds: object, fault: str) -> None:
 
 def integers(values: Sequence[object], least: int, count: int | None = None) -> bool:
     return count in (None, len(values)) and all(
-        isinstance(value, int | np.integer) and value >= least for value in values
+        (type(value) is int or isinstance(value, np.integer)) and int(value) >= least
+        for value in values
     )
 
 

@@ -65,6 +65,8 @@ def _check_ports(graph: Graph, ports: Sequence[Port], kind: str) -> None:
     if not ports:
         raise _invalid(f"it has no {kind}")
     for port in ports:
+        if not isinstance(port.name, str):
+            raise _invalid(f"an {kind} has a name that is not text")
         if port.tensor not in graph.tensors:
             raise _invalid(f"{kind} {port.name!r} names the unknown tensor {port.tensor!r}")
         shape = graph.tensors[port.tensor].shape

@@ -6,15 +6,15 @@ import hashlib
 import io
 import json
 import zipfile
-import zlib
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from cnna import nesting
 from cnna.atomic import Place, replacing
 from cnna.errors import CnnaError
 from cnna.graph.limits import MAX_WEIGHT_BYTES
-from cnna.network.npy import npy_header
+from cnna.network.npy import ZIP_ERRORS, npy_header
 
 FORMAT_VERSION = 3
 _MANIFEST = "manifest.json"
@@ -22,8 +22,6 @@ _MANIFEST_HASH = "manifest.sha256"
 _MAX_MANIFEST_BYTES = 64 << 20
 _MAX_ARRAY_BYTES = 2 * MAX_WEIGHT_BYTES  # leaves room for rescales and host constants
 _READ_BYTES = 1 << 20
-# RuntimeError is how zipfile refuses encryption, and how json refuses deep nesting.
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
 
 
 class _Damage(Exception):
@@ -103,11 +101,12 @@ def _read_file(path: Place, file: BinaryIO) -> tuple[dict[str, Any], dict[str, n
                 raise foreign
             text = _read_member(archive, _MANIFEST, _MAX_MANIFEST_BYTES)
             manifest = json.loads(text)
+            nesting.check_depth(manifest)
             # The version comes first: a later format may guard its contents in another way.
             _check_version(path, manifest)
             _check_hash(_MANIFEST, text, _read_member(archive, _MANIFEST_HASH, 64).decode())
             return manifest, _read_arrays(archive, manifest.get("arrays"))
-    except (_Damage, *_ZIP_ERRORS) as error:
+    except (_Damage, *ZIP_ERRORS) as error:  # which cover those of json
         raise damaged(path, error) from None
 
 

@@ -103,4 +103,7 @@ def rebuild(
     steps = description["preprocessing"]
     preprocessing = None if steps is None else Preprocessing(**steps)
     detector = Detector(**description["detector"]) if "detector" in description else None
-    return graph, preprocessing, description["labels"], dict(description["provenance"]), detector
+    labels = with_tuples(description["labels"])
+    if labels is not None and (type(labels) is not tuple or set(map(type, labels)) - {str}):
+        raise TypeError("its labels are not a list of names")
+    return graph, preprocessing, labels, dict(description["provenance"]), detector

@@ -106,3 +106,22 @@ def test_a_header_that_promises_more_than_its_file_holds(tmp_path):
         np.lib.format.write_array_header_1_0(member, header)
     with pytest.raises(CnnaError, match="cut short"):
         read_data(tmp_path / "x.npz", {"x": (2,)})
+
+
+def test_a_header_whose_shape_holds_a_truth_value(tmp_path):
+    header = {"descr": "<f4", "fortran_order": False, "shape": (True, 2)}
+    with zipfile.ZipFile(tmp_path / "x.npz", "w") as archive, archive.open("x.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(member, header)
+    with pytest.raises(CnnaError, match="no header that NumPy reads"):
+        read_data(tmp_path / "x.npz", {"x": (2,)})
+
+
+@pytest.mark.parametrize("packing", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_member_that_cannot_be_unpacked(tmp_path, packing):
+    path = tmp_path / "x.npz"
+    with zipfile.ZipFile(path, "w", packing) as archive, archive.open("x.npy", "w") as member:
+        np.save(member, np.arange(200.0).reshape(-1, 2))
+    whole = path.read_bytes()
+    path.write_bytes(whole[:44] + b"\xff" * 16 + whole[60:])
+    with pytest.raises(CnnaError, match="damaged"):
+        read_data(path, {"x": (2,)})
