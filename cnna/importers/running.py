@@ -44,7 +44,7 @@ def run(runtime: Runtime, ends: Ends, samples: Sequence[np.ndarray]) -> list[np.
 
     try:
         for outputs in runtime(map(feed, range(0, count, batch))):
-            pairs = zip(ends.outputs, outputs, strict=True)
+            pairs = dict(zip(ends.outputs, outputs, strict=True)).items()  # one may be listed twice
             results.append(
                 [np.ravel(ends.codes[k].real(y) if k in ends.codes else y) for k, y in pairs]
             )

@@ -86,6 +86,8 @@ def parse(entry: dict[str, Any], version: int) -> Layer:
             _connect(layer, config, version)
     else:
         layer.config = {key: _decode(value) for key, value in config.items()}
+        if isinstance(order := config.get("data_format"), str):
+            layer.config["data_format"] = order.lower()  # as Keras does
         layer.wrapped = {
             key: parse(config[key], version)
             for key in ("layer", "activation")

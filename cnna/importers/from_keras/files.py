@@ -6,7 +6,6 @@ import io
 import json
 import re
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,23 +19,15 @@ import numpy as np
 from cnna.errors import CnnaError
 from cnna.graph import limits
 from cnna.importers.from_keras.architecture import Layer
+from cnna.importers.imported import MALFORMED
+from cnna.network.npy import ZIP_ERRORS
 
 _WEIGHTS = "model.weights.h5"
 _MAX_CONFIG_BYTES = 1 << 27
 _MAX_WEIGHTS_BYTES = 1 << 34  # with an optimizer's state
 # Keras 2.12 and 2.13 use the second.
 _LAYER_GROUPS = ("layers", "_layer_checkpoint_dependencies")
-_DAMAGE = (
-    OSError,
-    EOFError,
-    LookupError,
-    TypeError,
-    ValueError,
-    AttributeError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+_DAMAGE = (*ZIP_ERRORS, *MALFORMED)
 Slot = tuple[Layer, str]  # a weight's layer and role
 
 

@@ -75,6 +75,8 @@ def _check(layer: Layer, version: int) -> None:
         raise Unsupported(_UNKNOWN)
     if "_from_" in str(config.get("dtype")):  # a policy such as int8_from_float32
         raise Unsupported("it is quantized already. Export the float original")
+    if str(order := config.get("data_format")) not in ("None", "channels_first", "channels_last"):
+        raise Unsupported(f"its data_format is {order!r}. Use channels_first or channels_last")
     if config.get("rms_scaling"):
         raise Unsupported("cnna has no rms_scaling. Turn it off, or export the model to ONNX")
     if "activation" in config and "activation" not in layer.wrapped:

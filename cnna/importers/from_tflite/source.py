@@ -73,6 +73,11 @@ def _packed(file: File) -> bytes:
             model.buffers.append(schema.BufferT())
             model.buffers[-1].data = np.frombuffer(content, np.uint8)
     numbers = {name: number for number, name in enumerate(file.tensors)}
+    for operator in file.operators:
+        # It widens constants by the shape that the result declares, which cnna does not need.
+        if operator.kind in _WIDENING and operator.inputs[0] in file.contents:
+            result = graph.tensors[numbers[operator.outputs[0]]]
+            result.shape = file.tensors[operator.inputs[0]].shape
     graph.inputs, graph.outputs = ([numbers[n] for n in end] for end in (file.inputs, file.outputs))
     graph.operators = [copy.copy(operator.stored) for operator in file.operators]
     model.operatorCodes = [file.codes[operator.opcodeIndex] for operator in graph.operators]

@@ -233,3 +233,28 @@ def test_a_wrong_import_stops_the_export(model, name, tmp_path, monkeypatch):
     monkeypatch.setitem(LAYERS, "ReLU", lambda layer, x: x)
     with pytest.raises(CheckError, match="differs from Keras"):
         cnna.export(saved(model, tmp_path / name) if name else model, samples_for(model))
+
+
+def with_setting(model, path, layer, **settings):
+    return saved(model, path, lambda it: it["config"]["layers"][layer]["config"].update(settings))
+
+
+def test_a_data_format_is_read_as_keras_reads_it(model, tmp_path):
+    net = cnna.export(with_setting(model, tmp_path / "m.keras", 3, data_format="CHANNELS_FIRST"), X)
+    assert net.provenance["check"]["against"] == "Keras"
+    path = with_setting(model, tmp_path / "m.keras", 3, data_format="first")
+    assert "its data_format is 'first'" in refusal(path, X)
+
+
+def test_an_input_of_infinite_size(model, tmp_path):
+    path = with_setting(model, tmp_path / "m.keras", 0, batch_shape=[None, np.inf, 6, 2])
+    assert "is damaged" in refusal(path, X)
+
+
+def test_a_member_that_cannot_be_unpacked(tmp_path):
+    path = tmp_path / "m.keras"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_LZMA) as archive:
+        archive.writestr("config.json", json.dumps(list(range(200))))
+    whole = path.read_bytes()
+    path.write_bytes(whole[:50] + b"\xff" * 16 + whole[66:])
+    assert "is damaged" in refusal(path)

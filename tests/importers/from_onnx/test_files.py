@@ -247,3 +247,9 @@ def test_too_many_weights_are_refused_before_their_file_is_read(tmp_path):
     (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
     with pytest.raises(CnnaError, match="weights, past the limit"):
         cnna.export(tmp_path / "m.onnx", samples)
+
+
+def test_an_output_that_is_listed_twice_counts_once():
+    model, samples = small()
+    model.graph.output.append(model.graph.output[0])
+    assert_exports(model, samples, like=small()[0])

@@ -229,3 +229,9 @@ def test_training_starts_from_a_file(tmp_path):
     path, (x,) = m.save(tmp_path, y), m.samples()
     found = cnna.train.prepare(path, x).to_network().predict(x)
     assert signal_to_noise(source_outputs(path, [x])[0], found) > 55
+
+
+def test_a_widened_constant_that_declares_no_shape(tmp_path):
+    m = Model()
+    y = m.MUL(m.input(3, 3, 4), m.DEQUANTIZE(np.float16([0.3, 1.5, 2.5, 0.7])))
+    assert_exports(m.save(tmp_path, y), m.samples())
