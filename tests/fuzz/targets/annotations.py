@@ -18,20 +18,21 @@ from tests.vision.test_eval import LINES, coco
 _PATH = STORED.parent / "version3/version3.cnna"
 _NET = cnna.load(_PATH)
 _SIZE = (200, 100)
-_COCO = coco()
-_COCO["images"].append({"id": 7, "file_name": "b.jpg"})
-_COCO["categories"].append({"id": 4, "name": "dog"})
-_COCO["annotations"].append({"image_id": 7, "category_id": 4, "bbox": [5, 5.5, 9, 9], "iscrowd": 1})
+COCO = coco()
+COCO["images"].append({"id": 7, "file_name": "b.jpg"})
+COCO["categories"].append({"id": 4, "name": "dog"})
+COCO["annotations"].append({"image_id": 7, "category_id": 4, "bbox": [5, 5.5, 9, 9], "iscrowd": 1})
 _TEXTS = [LINES, LINES.replace(" ", ","), LINES.replace(".", ","), "1 0.5 0 1 0.1 0.9 0.5\n"]
-_WORDS = [*mutate.words_in(_COCO), "area", "e9", "0.5 ", "-"]
+_WORDS = [*mutate.words_in(COCO), "area", "e9", "0.5 ", "-"]
 _JPEG = io.BytesIO()
 picture(*_SIZE).save(_JPEG, "JPEG")
+PICTURE = _JPEG.getvalue()
 
 
 def make(rng):
-    files = {f"set/images/{name}.jpg": _JPEG.getvalue() for name in "ab"}
+    files = {f"set/images/{name}.jpg": PICTURE for name in "ab"}
     if rng.random() < 0.6:
-        return files | {"set/boxes.json": mutate.document(rng, _COCO, words=_WORDS)}
+        return files | {"set/boxes.json": mutate.document(rng, COCO, words=_WORDS)}
     texts = {"a": rng.choice(_TEXTS), "b": rng.choice(_TEXTS)}
     if rng.random() < 0.3:
         texts["classes"] = "\n".join(rng.sample(_NET.labels, len(_NET.labels)))
