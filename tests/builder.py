@@ -53,14 +53,19 @@ class Builder:
 
     def __init__(self, seed, input_shape, fmt=Q2_14, samples=2, *, varied=False):
         self.rng = np.random.default_rng(seed)
-        self.fmt, self.varied = fmt, varied
-        self.input = "input"
-        self.layers = []
-        self.tensors = {self.input: self._tensor(tuple(input_shape), 1.0)}
-        peak = 1.01 * fmt.highest * fmt.step(1.0)
-        self.x = self.rng.uniform(-peak, peak, (samples, *input_shape)).astype(np.float32)
-        self.x += self.tensors[self.input].real(np.zeros(self.x.shape, np.int16))
-        self.values = {self.input: self.tensors[self.input].stored(self.x)}
+        self.fmt, self.varied, self.samples = fmt, varied, samples
+        self.layers, self.tensors, self.values, self.inputs = [], {}, {}, {}
+        self.input = self.add_input(input_shape)
+        self.x = self.inputs[self.input]
+
+    def add_input(self, shape):
+        name = f"input_{len(self.inputs)}" if self.inputs else "input"
+        tensor = self.tensors[name] = self._tensor(tuple(shape), 1.0)
+        peak = 1.01 * self.fmt.highest * self.fmt.step(1.0)
+        x = self.rng.uniform(-peak, peak, (self.samples, *shape)).astype(np.float32)
+        x += tensor.real(np.zeros(x.shape, np.int16))
+        self.inputs[name], self.values[name] = x, tensor.stored(x)
+        return name
 
     def shape(self, tensor):
         return self.tensors[tensor].shape
@@ -224,13 +229,14 @@ class Builder:
 
     def finish(self, *outputs):
         """The network with these outputs, and the samples that it was fitted on."""
-        return Network(self._graph(outputs)), self.x
+        x = self.x if len(self.inputs) == 1 else list(self.inputs.values())
+        return Network(self._graph(outputs)), x
 
     def _graph(self, outputs=()):
         def port(name):
             return Port(name, name, self.shape(name), tuple(range(len(self.shape(name)))))
 
-        inputs, outputs = (port(self.input),), tuple(map(port, outputs))
+        inputs, outputs = tuple(map(port, self.inputs)), tuple(map(port, outputs))
         return Graph(self.fmt, dict(self.tensors), tuple(self.layers), inputs, outputs)
 
     def _add(self, kind, op, inputs, output, *fields, **options):
@@ -278,7 +284,7 @@ class Builder:
             exponent = self.rng.integers(1 + (self.fmt.bits > 8), size=channels)
             exponent += self.fmt.bits > 8
             multiplier = wanted * self._wide_peak("gated") / base**exponent
-        whole = np.rint(multiplier).astype(np.int64)
+        whole = np.clip(np.rint(multiplier), -most, most - 1).astype(np.int64)
         return lookup.Lookup(knots.astype(np.int16), table == "gated", whole, exponent)
 
     def _weights(self, shape, bits=None):

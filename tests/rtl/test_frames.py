@@ -10,16 +10,16 @@ import cnna
 from cnna.compiler import Compilation, paging
 from cnna.compiler.frames import FrameReader
 from cnna.errors import CheckError
-from cnna.graph import Picture, Window
+from cnna.graph import Picture
 from cnna.hardware import boards
 from cnna.hardware.settings import resolve
-from cnna.network import Preprocessing
 from cnna.ops import specimen
 from cnna.report.estimate import estimate_report
 from cnna.runtime import self_test
 from cnna.runtime.devices import csim, verilated
 from tests.builder import POOL_2X2, Builder, same
 from tests.cores import CONFIGS, driver_for, format_for
+from tests.random_stems import eager_frames, for_pictures, frames_for, random_stem
 
 CORES = {"csim": csim.library, "rtl": verilated.library}
 CASES = [
@@ -29,35 +29,9 @@ CASES = [
 ]
 
 
-def for_pictures(builder, *outputs, channels="rgb"):
-    graph = builder.finish(*outputs)[0].graph
-    size = graph.shape(builder.input)[1:]
-    steps = Preprocessing(size, "chw", channels, mean=(0.4, 0.5, 0.6), std=(0.3, -0.25, 0.4))
-    return cnna.Network(graph, steps)
-
-
 def stem(config, size=(40, 44), window=same(3, 2)):  # noqa: B008
     b = Builder(0, (3, *size), format_for(config), varied=True)
     return for_pictures(b, b.conv(b.conv(b.input, 8, window, relu=True), 8, same(3)))
-
-
-def random_stem(seed, config):
-    rng = np.random.default_rng(seed)
-    kernel, stride = rng.integers(1, 8, 2), rng.choice([1, 1, 2, 2, 2, 3, 4], 2)
-    dilation = rng.choice([1, 1, 1, 2], 2)
-    pads = rng.integers(0, np.tile(kernel, 2) + 1)  # some reach further than the kernel
-    window = Window(*(tuple(each.tolist()) for each in (kernel, stride, dilation, pads)))
-    size = [window.extent(axis) + int(rng.integers(4, 26)) for axis in (0, 1)]
-    b = Builder(seed, (3, *size), format_for(config), varied=True)
-    y = b.conv(b.input, int(rng.integers(1, 12)), window, relu=True)
-    if rng.random() < 0.3:
-        y = b.max_pool(y, POOL_2X2)
-    y = b.conv(y, 5, same(3))
-    return for_pictures(b, y, channels=rng.choice(["rgb", "bgr"]))
-
-
-def frames_for(net, count, seed=0):
-    return np.random.default_rng(seed).integers(0, 256, (count, *net.preprocessing.size, 3), "u1")
 
 
 def answer(driver, net, pixels):
@@ -73,16 +47,16 @@ def assert_exact_both_ways(driver, net, pixels):
 
 
 @pytest.fixture
-def slow_host(monkeypatch):
-    """So that the core reads the pixels, however much longer it then takes."""
-    monkeypatch.setattr("cnna.compiler.folding._HOST_LOOKUP_CYCLES", 1e6)
+def slow_host():
+    with eager_frames():
+        yield
 
 
 @pytest.mark.parametrize(("name", "core"), CASES)
 def test_any_window_over_any_frame(name, core, slow_host):
     with driver_for(CONFIGS[name], CORES[core]) as driver:
         for seed in range(24):
-            net, batch = random_stem(seed, driver.config), 1 + seed % 3
+            net, batch = random_stem(seed, format_for(driver.config)), 1 + seed % 3
             driver.load(net.graph, batch=batch)
             assert_exact_both_ways(driver, net, frames_for(net, batch - (seed % 6 == 5), seed))
 
