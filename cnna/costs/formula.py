@@ -136,16 +136,19 @@ def cycles(work: Work, tiling: Tiling[np.ndarray], config: Config) -> Cycles:
         loads = reloads * chunks
 
     # A block takes its pixels' time or its own loading's. The last tile each way may be smaller.
-    fill = costs.fill_cycles(work.lanewise, work.weight_bits) + 1 if work.has_weights else 0
+    fill = costs.fill_cycles(work.lanewise, work.weight_bits) + 1
+    streamed = fill * work.has_weights
     if work.stacked:
         array = tiles * slots * taps * costs.block_cycles(tiling.groups, tiling.rows)
     else:
         array = sum(
             (work.repeats * blocks * count_down * count_across)
-            * np.maximum(costs.block_cycles(work.summed(0, h), work.summed(1, w)), fill)
+            * np.maximum(costs.block_cycles(work.summed(0, h), work.summed(1, w)), streamed)
             for count_down, h in ((down - 1, tiling.rows), (1, last_rows))
             for count_across, w in ((across - 1, tiling.columns), (1, last_columns))
         )
+    if not work.has_weights:  # the block that it holds still enters the array for each COMPUTE
+        array = np.maximum(array, tiles * slots * chunks * fill)
 
     # Each port's bytes, and the rows of boxes that they come in.
     in_rows, in_columns = (

@@ -81,6 +81,25 @@ def test_what_bounds_a_layer(bound, shape, window, changes):
     assert layer.bound == bound
 
 
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda b: b.average_pool(b.input),
+        lambda b: b.max_pool(b.input, Window((1, 2), (1, 2))),
+        lambda b: b.upsample(b.input, (2, 1)),
+    ],
+    ids=["global pool", "max-pool", "upsampling"],
+)
+def test_the_formula_counts_the_filling_of_a_block_that_is_held(layer):
+    """The driver's deadline rests on it. On this core the filling is nearly all of the time."""
+    slow_to_fill = {"in_lanes": 64, "out_lanes": 64, "axi_bits": 32, "accumulator_pixels": 4}
+    config = replace(CONFIGS["4x8"], **slow_to_fill)
+    b = Builder(0, (1, 1, 257), samples=1)
+    graph = b.finish(layer(b))[0].graph
+    expected = cycles(graph, config)
+    assert compile_graph(graph, config).estimated_cycles == pytest.approx(expected, rel=0.25)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("core", CONFIGS)
 @pytest.mark.parametrize("seed", range(100, 109))
