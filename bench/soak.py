@@ -3,9 +3,8 @@
     python -m bench.soak [--csim 5000] [--rtl 500] [--seed 0] [--configs 16] [--processes 1]
     python -m bench.soak --replay CASE.json ...
 
-A failure is shrunk and saved as a case. Once it is mended, put the file in tests/soak/cases/, where
-the tests replay it. Exits with status 1 if a case fails, or if some operator, format or schedule
-never occurred.
+A failure is shrunk and saved as a case, which a test replays by `trial.run(Case.from_json(text))`.
+Exits with status 1 if a case fails, or if some operator, format or schedule never occurred.
 """
 
 from __future__ import annotations
@@ -25,7 +24,7 @@ from tests.soak import tally, trial
 from tests.soak.case import Case
 from tests.soak.configs import CIRCUIT, Core, random_cores
 from tests.soak.draw import random_case
-from tests.soak.shrink import shrunk
+from tests.soak.shrink import CIRCUITS, shrunk
 from tests.soak.trial import Outcome
 from tests.soak.worker import SECONDS, Worker
 
@@ -75,13 +74,13 @@ def soak(
                 path = options.folder / f"{backend}-{options.seed}-{number}.json"
                 save(case, path)
                 if symptoms[outcome.symptom] <= MOST_SHRUNK:
-                    shrink(case, outcome, workers[0], path)
+                    shrink(case, outcome, workers[0], path, options.builds)
     print(f"{backend}: {symptoms.total()} of {count:,} networks failed, in {cycles:,} cycles.")
     return seen, symptoms.total()
 
 
-def shrink(case: Case, outcome: Outcome, worker: Worker, path: Path) -> None:
-    small = shrunk(case, lambda other: worker(other).symptom == outcome.symptom)
+def shrink(case: Case, outcome: Outcome, worker: Worker, path: Path, builds: int) -> None:
+    small = shrunk(case, lambda other: worker(other).symptom == outcome.symptom, circuits=builds)
     save(small, path)
     print(f"Shrunk to {path}: {worker(small).detail}\n{small.as_json()}", flush=True)
 
@@ -133,6 +132,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--configs", type=int, default=16, help="each takes two builds")
     parser.add_argument("--processes", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=SECONDS, help="after which a case hangs")
+    parser.add_argument("--builds", type=int, default=CIRCUITS, help="to shrink a configuration")
     parser.add_argument("--folder", type=Path, default=Path("build/soak"), help="for failures")
     parser.add_argument("--replay", type=Path, nargs="+", metavar="CASE")
     options = parser.parse_args(arguments)

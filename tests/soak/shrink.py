@@ -6,18 +6,18 @@ from dataclasses import replace
 
 from cnna.errors import CnnaError
 from cnna.graph import Format
-from cnna.hardware.config import Config
 from tests.cores import CONFIGS
 from tests.soak.case import INPUT, Case, defaults, sources, with_sources
 from tests.soak.configs import CIRCUIT, least
 
+CIRCUITS = 12
 _LABELS = ("name", "make", "seed")
 _SIZES = ("shape", "window", "factor", "counted_pads")  # any other list is a table
 _USUAL_FORMATS = {8: "q2.6", 16: "q2.14"}
 _USUAL_TIMING = {key: value for key, value in vars(CONFIGS["4x8"]).items() if key not in CIRCUIT}
 
 
-def shrunk(case, fails, *, trials=2000, circuits=20):
+def shrunk(case, fails, *, trials=2000, circuits=CIRCUITS):
     """Asks `fails` about at most `trials` legal cases. Each new circuit takes a simulator's build,
     so at most `circuits` are tried beyond the test suite's.
     """
@@ -180,9 +180,7 @@ def _on_the_suites_cores(case):
 
 
 def _plainer_circuits(case):
-    """The switches first, since they say most about where a fault lies."""
-    usual = defaults(Config)
-    for key in sorted(CIRCUIT, key=lambda key: key not in usual):
+    for key in CIRCUIT:
         power_below = (1 << max(getattr(case.config, key) - 1, 0).bit_length()) // 2
         for smaller in (least(key), max(power_below, least(key))):
             with suppress(CnnaError):

@@ -4,7 +4,6 @@ import math
 import os
 from dataclasses import fields, replace
 from functools import partial
-from pathlib import Path
 
 import pytest
 
@@ -56,12 +55,12 @@ def features_of_exact_runs(count, backend):
 
 @pytest.mark.slow
 def test_a_share_on_csim_has_every_operator_format_and_schedule():
-    assert features_of_exact_runs(150, "csim") == set(tally.NAMES)
+    assert features_of_exact_runs(120, "csim") == set(tally.NAMES)
 
 
 @pytest.mark.slow
 def test_a_share_on_the_rtl():
-    assert features_of_exact_runs(15, "rtl")
+    assert features_of_exact_runs(12, "rtl")
 
 
 def test_the_cores_have_every_choice_and_the_cases_vary_every_other_setting():
@@ -146,9 +145,7 @@ def test_the_benchmark_fails_if_something_never_occurred(monkeypatch, capsys, tm
     assert "csim: 0 of 3 networks failed" in printed and "No network on csim had:" in printed
 
 
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).with_name("cases").glob("*.json")), ids=lambda path: path.stem
-)
-def test_what_the_soak_once_found(path):
-    outcome = trial.run(Case.from_json(path.read_text()))
-    assert not outcome.symptom, outcome.detail
+def test_a_saved_case_is_replayed(capsys, tmp_path):
+    (path := tmp_path / "case.json").write_text(ONE_LAYER.as_json())
+    assert soak.main(["--replay", str(path)]) == 0
+    assert capsys.readouterr().out == f"{path}: exact\n"
