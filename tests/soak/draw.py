@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from cnna.compiler import Compilation
 from cnna.graph import Format
 from cnna.hardware.capabilities import Capability
 from cnna.runtime.accelerator import MAX_BATCH
@@ -17,12 +18,32 @@ from tests.soak.configs import with_random_timing
 
 _MOST_VALUES = 12_000  # of a map that further steps build on
 _LONGEST = 70_000
+_MOST_RTL_WORK = 4e8  # cycles times multipliers: a few seconds
+_OTHER_LOGIC = 256  # takes as long to simulate as so many multipliers
 # What the first release's core does not have. Every core since has counters and reports errors.
 _LACKING = [each.name for each in Capability if each.bit and each.bit >= Capability.GATING.bit]
 
 
 def random_case(seed, number, core, backend):
     rng = np.random.default_rng([seed, number, *backend.encode()])
+    while True:
+        case = _any_case(rng, core, backend)
+        if backend != "rtl" or _is_short(case):
+            return case
+
+
+def _is_short(case):
+    """Verilator's time grows with the array, and a run that is only long must not count as hung."""
+    graph = case.network()[0].graph
+    try:
+        starts = Compilation(graph, case.config, batch=case.batch).tiled_starts
+    except Exception:
+        return True  # for its trial to report
+    cycles = sum(one.cycles for start in starts for job in start.jobs for one in job.passes)
+    return cycles * (case.config.multipliers + _OTHER_LOGIC) <= _MOST_RTL_WORK
+
+
+def _any_case(rng, core, backend):
     # The RTL would take minutes to wait for the slowest DRAM.
     config = with_random_timing(core, rng, extreme=backend == "csim" and rng.random() < 0.05)
     bits = _pick(rng, 8, config.word_bits, config.word_bits, rng.integers(2, config.word_bits + 1))
