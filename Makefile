@@ -6,7 +6,7 @@ VENV ?= .venv
 JOBS ?= 2
 BIN := $(VENV)/bin
 
-.PHONY: demo test quick lint format clean
+.PHONY: demo test quick prove lint format clean
 
 # Export the shipped model, run it on the RTL and check the answers.
 demo: $(VENV)/has-demo
@@ -21,6 +21,11 @@ test: $(VENV)/has-dev
 quick: $(VENV)/has-dev
 	$(BIN)/cnna setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n $(JOBS) -q -x --failed-first -m "not slow"
+
+# Every formal proof of the RTL, with its covers and its planted fault.
+prove: $(VENV)/has-prove
+	$(BIN)/cnna setup yosys
+	$(BIN)/python -m formal --jobs $(JOBS)
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .
@@ -45,6 +50,10 @@ $(VENV)/has-demo: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[onnx,tools]'
 	@touch $@
 
+$(VENV)/has-prove: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[prove]'
+	@touch $@
+
 $(VENV)/has-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
-	@touch $@ $(VENV)/has-demo
+	@touch $@ $(VENV)/has-demo $(VENV)/has-prove
