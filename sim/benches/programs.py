@@ -103,6 +103,17 @@ def stores_then_marks(config: Config, seed: int, beats: int, marks: int) -> Prog
     return writer.program()
 
 
+def unstored_tiles(config: Config, seed: int, tiles: int, loads: int) -> Program:
+    """Short tiles that stay in the accumulators, and then LOADs that nothing uses."""
+    writer = _Writer(config, np.random.default_rng(seed), flood=True)
+    shape = {"groups": 1, "rows": 1, "columns": config.pixels_per_cycle}
+    for _ in range(tiles):
+        writer.compute(shape, 1, clear=True, finish=True, diagonal=True, maximum=False)
+    while len(writer.slots) < loads:
+        writer.load()
+    return writer.program()
+
+
 @dataclass(frozen=True)
 class _Sums:
     """What an accumulator slot holds. Taps leave the last sums of each group undefined."""

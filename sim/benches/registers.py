@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import random
+from itertools import product
 
 import numpy as np
 from cocotb.triggers import gather
 
 from benches import job
 from benches.device import CocotbDevice, core_bench
-from benches.programs import Program, random_program
+from benches.programs import Program, random_program, unstored_tiles
 from cnna.hardware import isa
 from cnna.hardware.registers import Control, Register, Status
 from cnna.integers import ceil_div
@@ -28,6 +29,7 @@ _WRITABLE_BITS = {
 }
 _EMPTY_RUN_CYCLES = 200
 _FREEZE_CYCLES = 2000
+_SETTLING_FENCES = 80
 _STARVES = {
     "maps_r": "wait_activations",
     "weights_r": "wait_weights",
@@ -98,6 +100,27 @@ def handshake(device: CocotbDevice) -> None:
     assert (device.read(Register.STATUS), line()) == (Status.OK, True)
 
 
+@core_bench
+def early_aborts(device: CocotbDevice) -> None:
+    """A start waits until the core has settled from the last run. An abort meanwhile counts too."""
+    code = control.filled(device, np.frombuffer(isa.FENCE.pack(opcode=isa.Opcode.FENCE), np.uint8))
+    port = device.control
+    for _ in range(4):
+        device.reset()
+        device.freeze("program_r", _FREEZE_CYCLES // 2)
+        writes = {
+            Register.PROGRAM_LOW: code.address & 0xFFFF_FFFF,
+            Register.PROGRAM_HIGH: code.address >> 32,
+            Register.LENGTH: 1,
+            Register.CONTROL: Control.START,
+            Register.ABORT: 1,
+        }
+        device.transfer(gather(*(port.write_dword(at, int(word)) for at, word in writes.items())))
+        device.idle(_FREEZE_CYCLES)
+        assert device.read(Register.CONTROL) & Control.DONE
+        assert device.read(Register.STATUS) == Status.ABORTED
+
+
 def _busy_cycles(instruction: dict[str, int]) -> int:
     if instruction["opcode"] != isa.Opcode.COMPUTE:
         return 0
@@ -126,6 +149,23 @@ def reports(device: CocotbDevice) -> None:
         assert counters["busy"] == busy
         assert counters[counter] > _FREEZE_CYCLES // 3, (channel, counters)
         assert sum(counters.values()) < logged < device.read(Register.CYCLES) < elapsed
+
+
+@core_bench
+def idle_waits(device: CocotbDevice) -> None:
+    """With no COMPUTE to run, the array waits for nothing, whichever of its slots are full."""
+    for tiles, loads in product((0, 2), (0, 1)):
+        program = unstored_tiles(job(), random.getrandbits(32), tiles, loads)
+        fence = {"opcode": isa.Opcode.FENCE, "target": 0}
+        size, start = isa.COUNTERS.size, len(program.image) // isa.COUNTERS.size - 2
+        for record in range(2):  # the fences give the array time to finish
+            program.instructions += [fence] * _SETTLING_FENCES
+            program.instructions.append(fence | {"log": True, "target": (start + record) * size})
+        image = program.run(device)[start * size : (start + 2) * size]
+        first, second = (isa.COUNTERS.unpack(one.tobytes()) for one in image.reshape(2, size))
+        assert second.pop("cycles") > first.pop("cycles")
+        assert first["busy"] == sum(map(_busy_cycles, program.instructions))
+        assert second == first
 
 
 @core_bench

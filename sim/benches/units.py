@@ -95,6 +95,21 @@ async def bursts(dut: Any) -> None:
             assert patience, "the bursts stopped coming"
 
 
+@cocotb.test
+async def reader(dut: Any) -> None:
+    """While nothing is taken from it, a port reads ahead until its FIFO is just full."""
+    await _start(dut, rst_i=1, halt_i=0, box_valid_i=0, arready_i=1, rvalid_i=0, pop_i=0)
+    dut.box_i.value = _packed((0, isa.ADDRESS_BITS), (10_000, 32), (0, 96))
+    dut.box_valid_i.value = 1
+    asked = 0
+    for _ in range(8 * job()["FifoBeats"]):
+        await FallingEdge(dut.clk_i)
+        burst = int(dut.ar_o.value)
+        if burst >> isa.ADDRESS_BITS + 8:
+            asked += (burst & 0xFF) + 1
+    assert asked == job()["FifoBeats"]
+
+
 def _cut(address: int, beats: int, beat_bytes: int, longest: int) -> Iterator[tuple[int, int]]:
     while beats:
         length = min(beats, longest - address // beat_bytes % longest)

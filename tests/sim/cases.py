@@ -36,8 +36,12 @@ class Unit:
     def __str__(self):
         return "-".join([self.name, *map(str, self.parameters.values())])
 
+    @property
+    def top(self):
+        return f"cnna_{self.name}"
+
     def run(self, seed=0, coverage=None):
-        design = benches.build(f"cnna_{self.name}", self.parameters, coverage=bool(coverage))
+        design = benches.build(self.top, self.parameters, coverage=bool(coverage))
         benches.run(design, f"units.{self.name}", self.parameters, seed=seed, coverage=coverage)
 
 
@@ -49,9 +53,15 @@ class Core:
     def __str__(self):
         return f"{self.bench.partition('.')[2]}-{self.config}"
 
+    top = rtl.TOP
+
+    @property
+    def parameters(self):
+        return rtl.parameters(_CORES[self.config])
+
     def run(self, seed=0, coverage=None):
         config = _CORES[self.config]
-        design = benches.build(rtl.TOP, rtl.parameters(config), coverage=bool(coverage))
+        design = benches.build(self.top, self.parameters, coverage=bool(coverage))
         job = (config, csim.library(config)) if self.bench.startswith("core.") else config
         benches.run(design, self.bench, job, seed=seed, coverage=coverage)
 
@@ -61,13 +71,16 @@ CASES = [
     Unit("fifo", {"Depth": 16, "BlockRam": 0}),
     Unit("fifo", {"Depth": 32, "BlockRam": 1}),
     Unit("bursts", {"DataBits": 256, "BurstBeats": 128}),  # the longest burst is just 4 KiB
+    Unit("reader", {"DataBits": 32, "BurstBeats": 4, "FifoBeats": 32}),
     Unit("rescale", {"WordBits": 16, "SumBits": 48}),
     Unit("rescale", {"WordBits": 8, "SumBits": 32}),
     Unit("gate", {}),
     Core("core.random_programs"),
     Core("registers.access"),
     Core("registers.handshake"),
+    Core("registers.early_aborts"),
     Core("registers.reports"),
+    Core("registers.idle_waits"),
     *(Core(f"core.{fault}") for fault in FAULTS),
     *(Core("core.random_programs", config) for config in ("4x8-paired", "4x8-pumped", "8x24-8bit")),
     Core("core.random_programs", "4x8-second"),
