@@ -3,7 +3,7 @@
     python -m bench.rtl_coverage
 
 A line is covered if every block and branch on it ran, in some instance. Exits with status 1
-below the target.
+if any line is not.
 """
 
 from __future__ import annotations
@@ -17,7 +17,6 @@ from pathlib import Path
 from cnna.hardware import rtl
 from tests.sim.cases import CASES
 
-TARGET = 0.95
 Point = tuple[str, str, str, str]  # file, lines, column, and kind: a block, an if, an else...
 
 
@@ -60,7 +59,7 @@ def main() -> int:
         f"\nLines: {len(lines) - len(missed)} of {len(lines)}, {share:.1%}. "
         f"Blocks and branches: {sum(map(bool, points.values()))} of {len(points)}."
     )
-    return int(share < TARGET)
+    return int(bool(missed))
 
 
 if __name__ == "__main__":
