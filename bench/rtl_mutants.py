@@ -16,7 +16,7 @@ from pathlib import Path
 
 from bench import mutation, planting
 from cnna.hardware import toml_files
-from tests.sim.cases import CASES, Core
+from tests.sim.cases import CASES, Core, Unit
 
 _BENCH = "tests/sim/test_benches.py::test_bench[{}]"
 _AFTER_THE_BENCHES = (
@@ -27,12 +27,13 @@ _AFTER_THE_BENCHES = (
 
 def likeliest_first(mutant: mutation.Mutant, designs: dict[str, mutation.Design]) -> list[str]:
     """The benches whose design holds the mutant. Their order saves time, and changes no verdict."""
-    broad = "registers." if mutant.unit == "cnna_control" else "core.random_programs"
+    control = mutant.unit == "cnna_control"
+    bench, config = ("registers.", "4x8") if control else ("core.random_programs", "4x8-second")
 
-    def rank(case: object) -> tuple[int, ...]:
+    def rank(case: Core | Unit) -> tuple[int, ...]:
         if not isinstance(case, Core):
             return (0,)
-        return 1, not case.bench.startswith(broad), case.config != "4x8-second"
+        return 1, not case.bench.startswith(bench), case.config != config
 
     cases = sorted((case for case in CASES if designs[str(case)].holds(mutant)), key=rank)
     return [_BENCH.format(case) for case in cases]

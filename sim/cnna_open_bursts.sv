@@ -23,7 +23,9 @@ module cnna_open_bursts
       not_too_many : assert (!opens_i || int'(staying) < MostOpenBursts);
       count_o <= staying + $bits(count_o)'(opens_i);
       if (closes_i) lens_q <= lens_q >> 8;
-      for (int k = 0; k < MostOpenBursts; k++) if (opens_i && int'(staying) == k) lens_q[k] <= len_i;
+      for (int k = 0; k < MostOpenBursts; k++) begin
+        if (opens_i && int'(staying) == k) lens_q[k] <= len_i;
+      end
     end
   end
 endmodule

@@ -108,6 +108,15 @@ def pixels(device: CocotbDevice) -> None:
 
 
 @core_bench
+def slow_pixels(device: CocotbDevice) -> None:
+    """The pixel reader runs out of beats in the midst of its windows."""
+    device.trickle("maps_r")
+    for _ in range(2):
+        program = random_program(job()[0], random.getrandbits(32), 6, flood=True, pixel_share=1)
+        _check(device, program)
+
+
+@core_bench
 def poison(device: CocotbDevice) -> None:
     """The simulator keeps nothing in the scratchpad from one run to the next."""
     word = int.from_bytes(isa.PLACE.pack(ring=job()[0].scratchpad_words - 1, words=1), "little")

@@ -27,6 +27,7 @@ _CONTROL_PATIENCE_CYCLES = 2000
 _QUEUED = 64  # more than the core keeps open, so that its own limits are what stops it
 # Mean cycles that a channel flows, and stalls, before it changes. Each takes one mood for a while.
 _MOODS = ((2, 2), (8, 3), (8, 3), (40, 2), (40, 30), (200, 1))
+_TRICKLE = (0.5, 6)
 _MOOD_CYCLES = 300
 
 
@@ -42,6 +43,7 @@ class CocotbDevice:
         self.pause_cycles = 500
         self.last_cycle: int | None = None
         self._frozen_until: dict[str, int] = {}
+        self._trickling: set[str] = set()
         self.channels: dict[str, Any] = {}
         self._memory = Memory(random.getrandbits(32))
         self.ports = {name: Port(self._memory) for name in (*READERS, "writes")}
@@ -83,7 +85,7 @@ class CocotbDevice:
     async def _stall(self, name: str, rng: random.Random) -> None:
         """Sleeps between changes: a pause generator would wake in every cycle, for each channel."""
         while True:
-            mood, left = rng.choice(_MOODS), _MOOD_CYCLES
+            mood, left = _TRICKLE if name in self._trickling else rng.choice(_MOODS), _MOOD_CYCLES
             while left > 0:
                 for stalled, mean in enumerate(mood):
                     frozen = name in self._frozen_until and self.now() < self._frozen_until[name]
@@ -96,6 +98,10 @@ class CocotbDevice:
         """Hold one channel still, for at least this long."""
         self._frozen_until[channel] = self.now() + cycles
         self.channels[channel].pause = True
+
+    def trickle(self, channel: str) -> None:
+        """From now on, one channel is slower than whatever it feeds."""
+        self._trickling.add(channel)
 
     @resume
     async def reset(self) -> None:

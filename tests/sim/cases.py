@@ -88,6 +88,7 @@ CASES = [
     *(Core("core.close_taps", config) for config in ("16x16-taps", "8x24-8bit", "4x8-second")),
     Core("core.full_write_queue", "8x24-8bit"),
     *(Core("core.pixels", config) for config in ("16x16-taps", "4x8-second")),
+    Core("core.slow_pixels", "16x16-taps"),
     Core("core.poison", "4x8-second"),
     Core("registers.reports", "4x8-second"),
     Core("registers.marks", "4x8-second"),
