@@ -47,7 +47,8 @@ module cnna_bursts_proof
       walking_q <= box_valid_i;
       box_q <= box_i;
       {plane_start_q, row_start_q, at_q} <= {box_i.address, box_i.address, beat_of(box_i.address)};
-      {beats_after_q, rows_after_q, planes_after_q} <= {box_i.beats_m1, box_i.rows_m1, box_i.planes_m1};
+      {beats_after_q, rows_after_q} <= {box_i.beats_m1, box_i.rows_m1};
+      planes_after_q <= box_i.planes_m1;
     end else if (take && ends_plane) begin
       automatic address_t next = plane_start_q + address_t'(box_q.plane_stride);
       walking_q <= !ends_box;
@@ -97,11 +98,13 @@ module cnna_bursts_proof
   always_ff @(posedge clk_i) begin
     same_state : assert (walking_q == (u_bursts.state_q != u_bursts.Idle));
     if (walking_q) begin
-      same_counts : assert ({`LEVEL(1).count_m1_q, `LEVEL(0).count_m1_q} == {box_q.planes_m1, box_q.rows_m1});
+      same_counts : assert ({`LEVEL(1).count_m1_q, `LEVEL(0).count_m1_q}
+          == {box_q.planes_m1, box_q.rows_m1});
       true_ends : assert (u_bursts.at_end == {`LEVEL(1).left_q == '0, `LEVEL(0).left_q == '0});
     end
     if (starts_row) begin
-      row_counters : assert ({`LEVEL(1).left_q, `LEVEL(0).left_q} == {planes_after_q, rows_after_q});
+      row_counters : assert ({`LEVEL(1).left_q, `LEVEL(0).left_q}
+          == {planes_after_q, rows_after_q});
       row_bases : assert (u_bursts.u_row_address.bases_q == {plane_start_q, row_start_q});
       row_place : assert (at_q == beat_of(row_start_q) && beats_after_q == box_q.beats_m1);
     end else if (walking_q) begin

@@ -1,7 +1,7 @@
-// The hand-over between the two clocks of a pumped cnna_array loses and repeats nothing. Both pixels
-// of every bus cycle come out once and in their places, array_cycles() later, each as its dot product
-// with the weights of the latest swap. Writes and swaps come as early or as late as cnna_compute
-// lets them.
+// The hand-over between the two clocks of a pumped cnna_array loses and repeats nothing. Both
+// pixels of every bus cycle come out once and in their places, array_cycles() later, each as its
+// dot product with the weights of the latest swap. Writes and swaps come as early or as late as
+// cnna_compute lets them.
 //
 // A step of the proof is a tick of the fast clock. The bus clock rises after every other one.
 module cnna_handover_proof
@@ -79,7 +79,8 @@ module cnna_handover_proof
 
   assign weights[0] = WordBits'(past[ToWriteCycles].weight);
   for (genvar k = 0; k < Pixels * InLanes; k++) begin : g_value
-    assign values[k/InLanes][k%InLanes] = WordBits'(past[ToSwapCycles].values[k/InLanes][k%InLanes]);
+    assign values[k/InLanes][k%InLanes] =
+        WordBits'(past[ToSwapCycles].values[k/InLanes][k%InLanes]);
   end
   assign no_taps = '{default: '0};
 
@@ -133,10 +134,12 @@ module cnna_handover_proof
     assign written = past[ToWriteCycles+2].shadow[l];
     assign swapped = second_half_q ? past[SwapTicks/2].active[l] : past[(SwapTicks+1)/2].active[l];
 
-    known_in_order : assert final (past[0].shadow[l].known || (row_q >> l + 1 == '0 && !past[0].active[0].known));
+    known_in_order : assert final (
+        past[0].shadow[l].known || (row_q >> l + 1 == '0 && !past[0].active[0].known));
     known_together : assert final (past[0].active[l].known == past[0].active[0].known);
     known_when_warm : assert final (&warm_q || !past[0].shadow[l].known);
-    shadow_follows : assert final (second_half_q || !written.known || shadow == WordBits'(written.value));
+    shadow_follows : assert final (
+        second_half_q || !written.known || shadow == WordBits'(written.value));
     active_follows : assert final (!swapped.known || active == WordBits'(swapped.value));
     if (Pairing != 0) begin : g_surplus
       `define SURPLUS u_array.g_column[1].g_row[Row].g_pair.u_pair

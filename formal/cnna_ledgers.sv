@@ -95,8 +95,9 @@ module cnna_ledgers
     logic [4:0] in_accumulators;
     logic in_sequencer;
 
-    assign in_accumulators =
-        {`FINISHES(write_q), `FINISHES(add_q), `FINISHES(pick_q), `FINISHES(wait_q), `FINISHES(read_q)};
+    assign in_accumulators = {
+      `FINISHES(write_q), `FINISHES(add_q), `FINISHES(pick_q), `FINISHES(wait_q), `FINISHES(read_q)
+    };
     assign in_sequencer =
         cnna_core.u_compute.u_sequencer.walking_q && cnna_core.u_compute.u_sequencer.finish_q;
 
@@ -127,8 +128,8 @@ module cnna_ledgers
     end
 
     always_ff @(posedge clk_i) begin
-      beats : assert (idle_i || 8'(`COUNT(u_store.u_places)) + 8'(marks) + 8'(`HELD(u_writer.u_beats))
-          + 8'(`N({results, drained, cnna_core.writer_push})) <= 8'(MapFifo));
+      beats : assert (idle_i || 8'(`COUNT(u_store.u_places)) + 8'(`HELD(u_writer.u_beats))
+          + 8'(marks) + 8'(`N({results, drained, cnna_core.writer_push})) <= 8'(MapFifo));
       full : cover (!idle_i && `HELD(u_writer.u_beats) == count_t'(MapFifo));
     end
   end
@@ -150,7 +151,8 @@ module cnna_ledgers
       end
     end
 
-    // A word of the scratchpad is read only when it has a place to go.
+    // A word of the scratchpad is read only when it has a place to go. The slots' queue of fills
+    // has an entry for each copy until its last word arrives.
     if (1) begin : words
       `STAGES(residuals, g_scratchpad.u_scratchpad.u_reader, item[2])
       `STAGES(last_copies, g_scratchpad.u_scratchpad.u_reader, item[0])
@@ -159,14 +161,15 @@ module cnna_ledgers
       always_ff @(posedge clk_i) begin
         residual : assert (idle_i || `COUNT(g_scratchpad.u_scratchpad.u_places) + `N(residuals)
             + `HELD(g_scratchpad.u_scratchpad.u_words) == count_t'(ResidualFifoWords));
-        copies : assert (idle_i
-            || `N(copy_fills) == `HELD(g_scratchpad.u_scratchpad.u_copies.u_queue) + `N(last_copies));
+        copies : assert (idle_i || `N(copy_fills)
+            == `HELD(g_scratchpad.u_scratchpad.u_copies.u_queue) + `N(last_copies));
         residuals_wait : cover (!idle_i
             && `HELD(g_scratchpad.u_scratchpad.u_words) == count_t'(ResidualFifoWords));
       end
     end
 
     // A snapshot is kept from the end of its slot until the slot's last result has left the drain.
+    // The pointers tell that number truly, so the writer never overtakes the reader.
     if (1) begin : snapshots
       `STAGES(counting, g_snapshots.u_snapshots.u_counted, item)
       `STAGES(retiring, u_drain.g_fusion.u_writes, item[0])
@@ -208,8 +211,8 @@ module cnna_ledgers
         // As docs/instructions.md demands of a LOAD with `pixels`.
         legal_row_beats : assume (!`PIXELS.load.pixels || !cnna_core.maps_pop
             || cnna_core.maps_last == takes_last);
-        balance : assert (
-            `HELD(g_pixels.u_pixels.u_loads) == `N({unread & ~fenced, requested, arrived, finishing}));
+        balance : assert (`HELD(g_pixels.u_pixels.u_loads)
+            == `N({unread & ~fenced, requested, arrived, finishing}));
         head : assert (resting ? !`PIXELS.emits_q && !`PIXELS.word_valid_q
             : `PIXELS.load_valid && `PIXELS.load.pixels && `PIXELS.state_q <= `PIXELS.Finish);
         last_word : assert (`N({in_table, in_window}) == `N(finishing));

@@ -43,7 +43,9 @@ module cnna_pairs_proof
       .weights_i(weight), .swap_i(cycle_q[SwapCycle]), .values_i(values), .tapped_i(no_taps),
       .sums_o(sums)
   );
-  cnna_delay #(.Width($bits(pixel)), .Cycles(Cycles)) u_pixel (.clk_i, .data_i(values_i), .data_o(pixel));
+  cnna_delay #(.Width($bits(pixel)), .Cycles(Cycles)) u_pixel (
+      .clk_i, .data_i(values_i), .data_o(pixel)
+  );
 
   // Column 1 is the one whose weights are zero.
   for (genvar r = 0; r < Rows; r++) begin : g_row

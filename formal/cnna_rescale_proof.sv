@@ -57,7 +57,8 @@ module cnna_rescale_proof
 
   parts_add_up : assert final (total == upper * UpperWeight + lower);
   parts_have_the_gain : assert final (gain == factor);
-  parts_are_multiplied : assert final (doubled == 2 * (upper * factor * UpperWeight + lower * factor));
+  parts_are_multiplied : assert final (
+      doubled == 2 * (upper * factor * UpperWeight + lower * factor));
   parts_are_both_used : cover final (upper < -1 && lower > 1 && factor != 0);
 
   algebra_gives_the_product : assert final (doubled == 2 * total * gain);
@@ -72,5 +73,6 @@ module cnna_rescale_proof
   // The algebra has shown that the word is even.
   result_is_the_formula : assert final (
       doubled[0] || channel.shift > MostShift || low > high || result == expected);
-  result_is_a_tie : cover final (result > low && result < high && channel.shift == 3 && doubled[3:0] == 8);
+  result_is_a_tie : cover final (
+      result > low && result < high && channel.shift == 3 && doubled[3:0] == 8);
 endmodule

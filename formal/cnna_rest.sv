@@ -29,7 +29,8 @@ endmodule
 `define READER(port, reader) \
   cnna_port_rest #(.MostCycles(MostOpenBursts * (1 + BurstBeats) + 2)) u_``port ( \
       .clk_i, .halt_i, .quiet_i(cnna_core.reader.quiet_o), \
-      .bus_has_turn_i(cnna_core.m_axi_``port``_arvalid || cnna_core.u_surroundings.u_``port.open != '0), \
+      .bus_has_turn_i(cnna_core.m_axi_``port``_arvalid \
+          || cnna_core.u_surroundings.u_``port.open != '0), \
       .moves_i(`TAKES(m_axi_``port``_ar) || cnna_core.m_axi_``port``_rvalid) \
   );
 
@@ -94,7 +95,8 @@ module cnna_rest
   settles : assert property (@(posedge clk_i)
       idle_i == (cnna_core.u_control.state_q == cnna_core.u_control.Idle)
       && waited <= cnna_core.u_monitor.LongestPipelineCycles
-      && (!idle_i || cnna_core.u_monitor.rested || waited + to_wait >= cnna_core.u_control.SettleCycles));
+      && (!idle_i || cnna_core.u_monitor.rested
+          || waited + to_wait >= cnna_core.u_control.SettleCycles));
 endmodule
 
 `undef TAKES

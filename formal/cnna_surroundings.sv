@@ -1,5 +1,5 @@
 // All that the proofs of cnna_core assume: a reset, a host and a memory that keep AXI's rules and
-// are otherwise free. Any response may be an error. The assertions of `u_host_*` become assumptions.
+// are otherwise free. Any response may be an error. Proofs assume the assertions of `u_host_*`.
 `define READER(port) \
   cnna_any_reader u_``port ( \
       .clk_i, .rst_i, .arvalid_i(cnna_core.m_axi_``port``_arvalid), \

@@ -82,7 +82,7 @@ bind cnna_reader cnna_credit_invariants #(.FifoBeats(FifoBeats))
 bind cnna_writer cnna_credit_invariants #(.FifoBeats(FifoBeats))
     u_credits (.clk_i, .credits_i(unclaimed_q));
 
-// Each beat in the writer's FIFO is unclaimed, or belongs to a burst that has not been sent in full.
+// Each beat in the writer's FIFO is unclaimed, or belongs to a burst that is not yet all sent.
 module cnna_claim_invariants
   import cnna_pkg::*;
 (
