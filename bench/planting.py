@@ -61,7 +61,7 @@ class Copy:
             return None
         verdict = r"^FAILED (.*?) - (?:\S*CheckError: |AssertionError: |(?=assert ))(.*)"
         found = re.search(verdict, done.stdout, re.M)
-        if not found:
+        if not found or "no proof was found" in found[2]:
             sys.exit(f"the tests gave no verdict:\n{done.stdout}{done.stderr}")
         return Failure(found[1], found[2])
 

@@ -11,6 +11,7 @@ module cnna_handover_proof
     parameter int LiveBits = 2,  // the lowest of each word; all bits cross alike
     parameter int InLanes  = 4,
     parameter int Pairing  = 0,
+    parameter int Taps     = 1,
     localparam int Pixels = 2
 ) (
     input logic                                         clk_i,
@@ -74,7 +75,7 @@ module cnna_handover_proof
   end
 
   logic [0:0][WordBits-1:0] weights[1];
-  logic [InLanes-1:0][WordBits-1:0] values[Pixels], no_taps[Pixels];
+  logic [InLanes-1:0][WordBits-1:0] values[Pixels], zeros[Pixels];
   logic [SumBits-1:0] sums[Pixels];
 
   assign weights[0] = WordBits'(past[ToWriteCycles].weight);
@@ -82,15 +83,16 @@ module cnna_handover_proof
     assign values[k/InLanes][k%InLanes] =
         WordBits'(past[ToSwapCycles].values[k/InLanes][k%InLanes]);
   end
-  assign no_taps = '{default: '0};
+  assign zeros = '{default: '0};
 
   cnna_array #(
       .WordBits(WordBits), .SumBits(SumBits), .InLanes(InLanes), .OutLanes(1), .StripLanes(1),
-      .Pairing(Pairing), .Pixels(Pixels)
+      .Pairing(Pairing), .Pixels(Pixels), .Taps(Taps)
   ) u_array (
       .clk_i, .fast_clk_i, .rst_i(!warm_q[0]),
       .write_row_i(past[ToWriteCycles].write_row), .write_strips_i(1'b1), .weights_i(weights),
-      .swap_i(past[ToSwapCycles].take), .values_i(values), .tapped_i(no_taps), .sums_o(sums)
+      .swap_i(past[ToSwapCycles].take), .sums_o(sums),
+      .values_i(Taps > 1 ? zeros : values), .tapped_i(Taps > 1 ? values : zeros)
   );
 
   cycle_t due;
@@ -106,8 +108,23 @@ module cnna_handover_proof
     return sum;
   endfunction
 
-  first_pixel : assert final (!due.active[0].known || sums[0] == dot(due.values[0]));
-  second_pixel : assert final (!due.active[0].known || sums[1] == dot(due.values[1]));
+  if (Taps == 1) begin : g_sums
+    first_pixel : assert final (!due.active[0].known || sums[0] == dot(due.values[0]));
+    second_pixel : assert final (!due.active[0].known || sums[1] == dot(due.values[1]));
+  end else begin : g_taps
+    // Taps have a way of their own to the fast clock. Tap t is t ticks ahead of its row.
+    for (genvar k = 0; k < InLanes * Taps; k++) begin : g_tap
+      localparam int Lane = k / Taps, Tap = k % Taps, Row = 2 * Tap >> Pairing;
+      localparam int Ticks =
+          2 * ToSwapCycles + FeedTicks + lead_ticks(Rows, Pairing, Pixels) + Row + Pairing - Tap;
+      logic [LiveBits-1:0] value;
+
+      assign value = second_half_q ? past[Ticks/2].values[(Ticks+1)%2][Lane]
+                                   : past[(Ticks+1)/2].values[Ticks%2][Lane];
+      in_order : assert final (
+          !due.active[0].known || u_array.g_lane[Lane].g_taps.g_tap[Tap].tap == WordBits'(value));
+    end
+  end
   swaps_again : cover final (due.active[0].known && past[ToSwapCycles].take && sums[0] != sums[1]);
 
   // For the induction: the model keeps its own rules, and each cell has its weights, a fixed number

@@ -5,6 +5,7 @@
 
 module cnna_heads
   import cnna_pkg::*;
+  import cnna_types_pkg::*;
 (
     input logic clk_i,
     input logic idle_i
@@ -46,6 +47,11 @@ module cnna_heads
           `IS(u_store, Store) ? store.opcode == OpStore && !cnna_core.u_store.on_chip
           : is_fence || (`IS(u_store, WriteReport) && cnna_core.u_store.is_mark))));
       store_box : assert (!`HAS_BOX(u_writer) || cnna_core.writer_box_valid);
+
+      // cnna_handover_proof drives the array with these delays.
+      array_timing : assert (cnna_core.u_compute.ToArrayCycles == 4
+          && cnna_core.u_compute.ToWriteCycles == 2 + write_cycles(
+              cnna_core.u_compute.ChainRows, cnna_core.Pairing, cnna_core.u_compute.Pixels));
 
       a_queue_is_full : cover (!cnna_core.room.store && cnna_core.u_fetch.pending_q.store);
     end

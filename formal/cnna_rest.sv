@@ -84,6 +84,7 @@ module cnna_rest
     run_stays_halted : assert (!halted_q || halt_i || ends_q);
     run_ends : assert (!ends_q || (idle_i && cnna_core.u_control.done_q));
     run_is_aborted : cover (ends_q && cnna_core.u_control.status_q == StatusAborted);
+    run_is_read : cover (`TAKES(s_axi_control_r) && cnna_core.s_axi_control_rdata == StatusAborted);
     run_fails : cover (ends_q && cnna_core.u_control.status_q == StatusWriteError);
   end
 

@@ -48,7 +48,7 @@ endmodule
 bind cnna_fifo cnna_fifo_invariants #(.Width(Width), .Depth(Depth), .BlockRam(BlockRam))
     u_invariants (.clk_i);
 
-// The one assumption of cnna_bursts_proof, here as a duty of each unit that makes boxes.
+// What cnna_bursts_proof takes as given, here as a duty of the units around each cnna_bursts.
 module cnna_box_invariants
   import cnna_types_pkg::*;
 (
@@ -61,6 +61,7 @@ module cnna_box_invariants
   always_ff @(posedge clk_i) begin
     box_q <= box_i;
     box_holds_still : assert (rst_i || cnna_bursts.state_q == '0 || box_i == box_q);
+    takes_only_bursts : assert (rst_i || !cnna_bursts.take_i || cnna_bursts.burst_o.valid);
     box_is_done : cover (!rst_i && cnna_bursts.box_done_o);
   end
 endmodule

@@ -130,8 +130,8 @@ def _units(core: Design) -> Iterator[Proof]:
         "streams",
         Method.REACHABILITY,
         _words("""
-            u_compute.u_queue.* u_weights.g_port*.u_queue.* u_weights.*.box_holds_still
-            u_program.*.box_holds_still u_program.u_beats.pops_only_data
+            u_compute.u_queue.* u_weights.g_port*.u_queue.* u_weights.*.u_box.*
+            u_program.*.u_box.* u_program.u_beats.pops_only_data
             u_maps.u_beats.pops_only_data u_operands.u_beats.pops_only_data
             u_weights.*.u_beats.pops_only_data
         """),
@@ -142,7 +142,7 @@ def _units(core: Design) -> Iterator[Proof]:
     yield proof(
         "boxes",
         Method.INDUCTION,
-        _words("u_maps.*.box_holds_still u_operands.*.box_holds_still u_writer.*.box_holds_still"),
+        _words("u_maps.*.u_box.* u_operands.*.u_box.* u_writer.*.u_box.*"),
         "u_writer.*.box_is_done",
         Fault("loads", "if (box_done_i) padded_q", "if (box_valid_o) padded_q"),
         assumes=_QUEUES,

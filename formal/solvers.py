@@ -38,7 +38,9 @@ def reach_covers(proof: Proof) -> int:
                 raise CheckError(f"{proof}: its cover is not reached.")
             return 0
         names = source.write_gates(proof, covers=True)
-        said = _abc(source, f"bmc3 -a -F {_MOST_STEPS} -T {_SEARCH_S}")
+        # A pass that ends before its cover would have proven nothing.
+        most = proof.design.pass_steps or _MOST_STEPS
+        said = _abc(source, f"bmc3 -a -F {most} -T {_SEARCH_S}")
     steps = {names[int(output)]: int(step) for output, step in _FOUND.findall(said)}
     if missed := [name for name in names if name not in steps]:
         raise CheckError(f"{proof}: the cover {missed[0]} is not reached.")

@@ -91,6 +91,8 @@ PROOFS = [
     _handover(
         "one-pair", Fault("array", "turn_q != seen_q", "turn_q == seen_q"), InLanes=2, Pairing=1
     ),
+    _handover("taps", Fault("array", "OddLate(i + 1)", "OddLate(i)"), InLanes=4, Taps=2),
+    _handover("paired-taps", Fault("array", "(Packed ? i % 2 : Pairing)", "0"), Pairing=1, Taps=2),
     *_rescale(8, 32, 16),
     *_rescale(16, 48, 25),  # as it stands before a gate
     *_pairs(8, 32),

@@ -8,15 +8,18 @@ module cnna_channel_rules #(
     input logic             ready_i,
     input logic [Width-1:0] payload_i
 );
-  logic rst_q, waiting_q;
+  logic [1:0] rst_q;
+  logic waiting_q;
   logic [Width-1:0] payload_q;
 
   always_ff @(posedge clk_i) begin
-    rst_q     <= rst_i;
+    rst_q     <= {rst_q[0], rst_i};
     waiting_q <= !rst_i && valid_i && !ready_i;
     payload_q <= payload_i;
+    // A reset takes two cycles to reach the core's masters.
+    low_in_reset : assert (!(&rst_q && valid_i));
     if (!rst_i) begin
-      low_after_reset : assert (!(rst_q && valid_i));
+      low_after_reset : assert (!(rst_q[0] && valid_i));
       valid_until_ready : assert (!waiting_q || valid_i);
       stable_until_ready : assert (!waiting_q || payload_i == payload_q);
     end

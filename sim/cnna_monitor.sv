@@ -85,6 +85,8 @@ module cnna_monitor #(
 
   cnna_control_rules u_control (
       .clk_i, .rst_i,
+      .offers_write_i(cnna_core.s_axi_control_awvalid && cnna_core.s_axi_control_wvalid),
+      .offers_read_i(cnna_core.s_axi_control_arvalid),
       .takes_address_i(`TAKES(s_axi_control_aw)), .takes_data_i(`TAKES(s_axi_control_w)),
       .bvalid_i(cnna_core.s_axi_control_bvalid), .bready_i(cnna_core.s_axi_control_bready),
       .bresp_i(cnna_core.s_axi_control_bresp), .takes_read_i(`TAKES(s_axi_control_ar)),

@@ -288,7 +288,7 @@ STORE = _instruction(
     _step("row_step", "accumulators from one stored row to the next"),
     _step("group_step", "accumulators from one group to the next"),
     Field("low", RESULT_BITS, Kind.SIGNED, "the least output"),
-    Field("high", RESULT_BITS, Kind.SIGNED, "the greatest output"),
+    Field("high", RESULT_BITS, Kind.SIGNED, "the greatest output, which is at least `low`"),
     _number("gate", 2, "none, gated, direct or product, from 0 (needs the GATING capability)"),
     _flag("load_table", "first replace the table, which is undefined at the start of a run"),
     _flag("upper", "store each result's upper byte, and keep the slot (needs WIDE_RESULTS)"),
