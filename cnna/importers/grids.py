@@ -20,6 +20,7 @@ from cnna.importers.builder import Builder, Value
 from cnna.importers.imported import Unsupported
 
 MOST_BITS = 16
+MAX_SCALE = 2.0**40  # far beyond any model's, while products of two still fit float32
 _OFF_STEP = 0.02  # what float32 may leave of a 16-bit weight that lies on a step
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from cnna.graph import Graph
 
 # What NumPy raises when a layer's shapes or settings do not fit together.
-MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 
 
 @dataclass(frozen=True, eq=False)

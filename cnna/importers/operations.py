@@ -49,6 +49,8 @@ def batch_norm(
 
 
 def clamp(x: Value, low: float = -math.inf, high: float = math.inf) -> Value:
+    if low == math.inf or high == -math.inf:
+        raise ValueError(f"it clamps from {low} to {high}")
     return _elementwise(x, "activation", Activation(min(low, high), high))
 
 
@@ -321,6 +323,8 @@ def _settled(x: Value) -> Value:
 
 
 def _elementwise(x: Value, op: str, activation: Activation, **constants: Constant) -> Value:
+    if missing := [name for name, value in constants.items() if value is None]:
+        raise ValueError(f"its {missing[0]} is missing")  # NumPy would make NaN of it
     arrays = {name: _compact(np.asarray(value, np.float64)) for name, value in constants.items()}
     x = broadcast(x, np.broadcast_shapes(x.shape, *map(np.shape, constants.values())))
     by_channel = _by_channel(x, arrays) if _works_in_place(x) else None

@@ -7,6 +7,7 @@ axis comes last in the input and in the result; weights keep the order that each
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -37,6 +38,7 @@ def conv(
     channels_last: bool = False,
 ) -> Value:
     """`weights` is (out channels, in channels / groups, *kernel)."""
+    groups = operator.index(groups)  # 1.0 would pass every check here, and fail much later
     site = _Site.of(x, weights.shape[2:], strides, dilations, padding, channels_last)
     channels = site.builder.shapes[site.tensor][0]
     if groups < 1 or channels != weights.shape[1] * groups or len(weights) % groups:

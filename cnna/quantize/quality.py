@@ -9,7 +9,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from cnna.errors import CheckError
+from cnna.errors import CheckError, CnnaError
 from cnna.graph import Graph, Port, floats, reference
 from cnna.graph.activation import by_channel
 from cnna.graph.pieces import Region, part_of, regions
@@ -51,6 +51,11 @@ def check_against_source(imported: Imported, samples: Sequence[np.ndarray]) -> f
             reached = agreement(graph, port, expected, _a_step_closer(graph, port, found, expected))
             if needed <= 0 and needed <= reached < _TELLING_DB:
                 raise Inconclusive("on these samples, rounding alone changes its answers too much")
+        if reached < needed and not np.isfinite(expected).all():
+            raise CnnaError(
+                f"the model's output {port.name!r} holds NaN or infinity in {imported.framework} "
+                "itself. Check its weights, its constants and the calibration data."
+            )
         if reached < needed:
             fault = f"they agree to {reached:.1f} dB, and {needed:.0f} are needed"
             raise _mismatch(imported, port, fault)

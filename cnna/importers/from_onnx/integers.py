@@ -85,6 +85,8 @@ def terms(node: Node, place: int, shape: Sequence[int], axis: int) -> tuple[np.n
     """The scale at this place and the zero point after it, shaped to broadcast to `shape`."""
     scale, zero_point = node.constant(place), node.constant(place + 1, default=np.array(0))
     integer_range(zero_point.dtype)
+    if np.any(scale >= grids.MAX_SCALE):
+        raise ValueError("a scale is absurdly large")
     block = node.get("block_size", 0)
     return (
         spread(scale.astype(np.float32), shape, axis, block),

@@ -50,7 +50,10 @@ def import_onnx(
         raise damaged(name, "a name in it is missing or is not text")
     opset = _standard_opset(model, name)
     if model.functions:
-        model = onnx.inliner.inline_local_functions(model)
+        try:
+            model = onnx.inliner.inline_local_functions(model)
+        except (RuntimeError, ValueError, onnx.checker.ValidationError):
+            raise damaged(name, "its functions do not fit their calls") from None
     if outputs:
         model = ended_at(model, outputs, name)
     weights = {tensor.name for tensor in model.graph.initializer}

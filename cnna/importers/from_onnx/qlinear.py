@@ -104,7 +104,8 @@ def _binary(node: Node) -> Value:
 )
 def _unary(node: Node) -> Value:
     x, last = _operand(node, 0), node.get("channels_last")
-    assert isinstance(x, Value)
+    if not isinstance(x, Value):
+        raise ValueError("its first input is a constant, and its scale is not")
     node = replace(node, opset=node.get("opset", node.opset))
     y = _in_float(node, node.op.removeprefix("QLinear"), x.moveaxis(-1, 1) if last else x)
     return _result(node, y.moveaxis(1, -1) if last else y, 3)

@@ -156,6 +156,9 @@ class Translator:
         described = Node(
             node.op_type, inputs, attributes, len(node.output), self._opset, self._batch
         )
+        # An empty zero point would kill the process, in onnxruntime.
+        if node.op_type.startswith("QLinear") and not all(x.size for x in described.operands):
+            raise ValueError("one of them is empty")
         translation = QUANTIZED_OPERATORS.get(node.op_type) or OPERATORS[node.op_type]
         if node.op_type in OPERATORS and any(isinstance(x, integers.Coded) for x in values):
             translation = integers.on_integers

@@ -22,7 +22,6 @@ _STORED_AS = {
     **{f"{sign}INT{n}": f"{sign.lower()}int{n}" for sign in ("", "U") for n in (8, 16, 32, 64)},
     "INT4": "int8",  # once it is unpacked
 }
-_MAX_SCALE = 2.0**40  # far beyond any model's, while products of two still fit float32
 _BIAS_BYTES = 4  # or more
 _MOST_SPARSE = 1 << 12  # values for each one that is stored
 
@@ -55,7 +54,7 @@ def code_of(tensor: Any) -> Code | None:
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     if tensor.type == schema.TensorType.INT4:
         low, high = -8, 7
-    if not 0 <= scale.min() <= scale.max() < _MAX_SCALE:
+    if not 0 <= scale.min() <= scale.max() < grids.MAX_SCALE:
         raise ValueError("a scale is negative, is absurdly large or is not a number")
     if not low <= zero_point.min() <= zero_point.max() <= high:
         raise ValueError(f"a zero point lies outside {dtype}")

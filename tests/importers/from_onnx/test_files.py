@@ -253,3 +253,38 @@ def test_an_output_that_is_listed_twice_counts_once():
     model, samples = small()
     model.graph.output.append(model.graph.output[0])
     assert_exports(model, samples, like=small()[0])
+
+
+def requantized(m, x, scale=0.1, zero_point=(0,), swapped=False):
+    terms = np.float32(0.1), np.int8(0)
+    x = m.QuantizeLinear(x, *terms)
+    first = (np.int8([1]), *terms, x) if swapped else (x, *terms, np.float32(scale))
+    y = m.QLinearSigmoid(*first, np.int8(zero_point), domain="com.microsoft")
+    return m.DequantizeLinear(y, *terms)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda m, x: m.conv(x, 2, 4, group=1.0), "cannot be interpreted as an integer"),
+        (lambda m, x: m.PRelu(x), "its slope is missing"),
+        (lambda m, x: m.Clip(x, -1.0, -np.inf), "it clamps from -1.0 to -inf"),
+        (lambda m, x: m.Expand(x, [1] * 40), "does not fit its inputs"),
+        (lambda m, x: m.Mul(m.Mul(x, 3e38), 1e-38), "NaN or infinity in onnxruntime itself"),
+        (lambda m, x: requantized(m, x, zero_point=()), "one of them is empty"),
+        (lambda m, x: requantized(m, x, scale=1e19), "absurdly large"),
+        (lambda m, x: requantized(m, x, swapped=True), "its first input is a constant"),
+    ],
+)
+def test_a_senseless_node_is_refused_with_its_cause(make, message):
+    m = Model()
+    with pytest.raises(CnnaError, match=message) as caught:
+        cnna.export(m.finish(make(m, m.input(2, 6, 5))), m.samples())
+    assert not isinstance(caught.value, CheckError)
+
+
+def test_a_function_that_is_called_with_too_many_inputs():
+    model, samples = small()
+    model.functions.append(helper.make_function("", "Relu", [], [], [], model.opset_import))
+    with pytest.raises(CnnaError, match="functions do not fit their calls"):
+        cnna.export(model, samples)
