@@ -56,6 +56,8 @@ def clamp(x: Value, low: float = -math.inf, high: float = math.inf) -> Value:
 
 def leaky_relu(x: Value, slope: Constant) -> Value:
     """With an array of slopes this is PReLU."""
+    if slope is not None and not np.isfinite(slope).all():
+        raise ValueError("a slope is NaN or infinite")
     return _elementwise(x, "activation", Activation(), slope=slope)
 
 

@@ -83,7 +83,12 @@ def _a_step_closer(graph: Graph, port: Port, found: np.ndarray, expected: np.nda
     return found + np.clip(np.nan_to_num(expected - found), -step, step)
 
 
-def _mismatch(imported: Imported, port: Port, fault: str) -> CheckError:
+def _mismatch(imported: Imported, port: Port, fault: str) -> CnnaError:
+    if flaw := imported.flaw and imported.flaw():
+        return CnnaError(
+            f"{imported.framework} does not compute what the model says: {flaw}. "
+            "Convert or download it again."
+        )
     return CheckError(
         f"before any quantizing, cnna's output {port.name!r} differs from "
         f"{imported.framework}'s: {fault}. Export the model in inference mode, with a batch "

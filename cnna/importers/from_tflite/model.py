@@ -14,6 +14,7 @@ from cnna.importers.builder import build
 from cnna.importers.ending import check_ends, reached
 from cnna.importers.from_tflite import files, source
 from cnna.importers.from_tflite.files import File
+from cnna.importers.from_tflite.flaws import first_flaw
 from cnna.importers.from_tflite.tensors import code_of, element_type
 from cnna.importers.from_tflite.translate import Translator
 from cnna.importers.imported import MALFORMED, Imported, Unsupported
@@ -48,7 +49,7 @@ def import_tflite(
         },
     )
     run = partial(running.run, partial(source.answers, file), ends)
-    return Imported(graph, {"model": path.name}, "LiteRT", run)
+    return Imported(graph, {"model": path.name}, "LiteRT", run, flaw=partial(first_flaw, file))
 
 
 def _ended_at(file: File, names: Sequence[str], source: str) -> File:

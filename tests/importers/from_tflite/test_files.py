@@ -235,3 +235,31 @@ def test_a_widened_constant_that_declares_no_shape(tmp_path):
     m = Model()
     y = m.MUL(m.input(3, 3, 4), m.DEQUANTIZE(np.float16([0.3, 1.5, 2.5, 0.7])))
     assert_exports(m.save(tmp_path, y), m.samples())
+
+
+def overflowing(m):
+    x = m.input(4, dtype="int8", scale=0.02)
+    weights = m.constant(np.full((8, 4), 100, np.int8), scale=0.01)
+    bias = m.constant(np.full(8, -(2**31), np.int32), scale=0.0002)
+    return m.FULLY_CONNECTED(x, weights, bias, dtype="int8", scale=0.05)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (overflowing, "a bias that overflows its sums"),
+        (lambda m: m.MUL(m.input(6, 8, 4), [1e-40]), "takes it for 0"),
+        (lambda m: m.PRELU(m.input(6, 8, 2), [0.1, np.nan]), "a slope is NaN"),
+        (
+            lambda m: m.RESIZE_NEAREST_NEIGHBOR(
+                m.input(6, 8, 4), [1, 8], alignCorners=True, halfPixelCenters=True
+            ),
+            "both align_corners and half_pixel_centers",
+        ),
+    ],
+)
+def test_a_flaw_of_the_file_is_named_and_is_no_failed_check(tmp_path, make, message):
+    m = Model()
+    with pytest.raises(CnnaError, match=message) as caught:
+        cnna.export(m.save(tmp_path, make(m)), m.samples())
+    assert not isinstance(caught.value, CheckError)
