@@ -82,26 +82,3 @@ bind cnna_reader cnna_credit_invariants #(.FifoBeats(FifoBeats))
     u_credits (.clk_i, .credits_i(room_q));
 bind cnna_writer cnna_credit_invariants #(.FifoBeats(FifoBeats))
     u_credits (.clk_i, .credits_i(unclaimed_q));
-
-// Each beat in the writer's FIFO is unclaimed, or belongs to a burst that is not yet all sent.
-module cnna_claim_invariants
-  import cnna_pkg::*;
-(
-    input logic clk_i
-);
-  logic [9:0] claimed;
-
-  always_comb begin
-    claimed = -10'(cnna_writer.beat_q);
-    for (int k = 0; k < MostOpenBursts + 2; k++) begin
-      if (cnna_writer.u_lengths.u_invariants.live[k]) begin
-        claimed += 10'(cnna_writer.u_lengths.u_invariants.places[k]) + 1'b1;
-      end
-    end
-  end
-
-  balance : assert property (@(posedge clk_i)
-      claimed + 10'(cnna_writer.unclaimed_q) == 10'(cnna_writer.u_beats.u_invariants.held));
-endmodule
-
-bind cnna_writer cnna_claim_invariants u_claims (.clk_i);

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from formal.proof import Design, Fault, Method, Patterns, Proof
 
 _RULES = ("channel_rules", "burst_rules", "open_bursts", "write_rules", "control_rules", "monitor")
-_CHECKS = ("surroundings", "unit_invariants", "rest", "heads", "ledgers")
+_CHECKS = ("surroundings", "unit_invariants", "rest", "heads", "ledgers", "port_ledgers")
 _FILES = (*(f"sim/cnna_{n}.sv" for n in _RULES), *(f"formal/cnna_{n}.sv" for n in _CHECKS))
 
 
@@ -243,10 +243,11 @@ def _reads(core: Design, port: str, unit: str, fault: Fault) -> Proof:
     return Proof(
         f"{port}-reads",
         core,
-        Method.REACHABILITY,
+        Method.INDUCTION,
         claims=(
             *(f"u_monitor.u_{port}_ar.*", f"u_surroundings.u_{port}.u_open.*"),
-            *(f"u_rest.*u_{port}.*", *(f"{unit}.{name}" for name in own)),
+            *(f"u_rest.*u_{port}.*", f"u_ports.*{port}_reads.*"),
+            *(f"{unit}.{name}" for name in own),
         ),
         covers=(f"u_rest.*u_{port}.*", f"{unit}.u_beats.*is_full"),
         fault=fault,
@@ -273,11 +274,11 @@ def _buses(core: Design) -> Iterator[Proof]:
     yield Proof(
         "writes",
         core,
-        Method.REACHABILITY,
+        Method.INDUCTION,
         claims=_words("""
             u_monitor.u_results_aw.* u_monitor.u_results_w.* u_rest.u_writes.* u_writer.u_credits.*
             u_writer.u_may_open.* u_writer.u_open.* u_writer.u_lengths.* u_writer.g_counted.*
-            u_writer.u_claims.*
+            u_ports.writes.*
         """),
         covers=("u_rest.u_writes.*", "u_writer.u_lengths.*is_full"),
         fault=Fault("writer", "unclaimed_q > CountBits", "unclaimed_q >= CountBits"),
