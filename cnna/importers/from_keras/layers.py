@@ -246,7 +246,7 @@ def _centre_crop(layer: Layer, x: Value) -> Value:
 
 @_layer("UpSampling{}")
 def _upsampling(layer: Layer, x: Value) -> Value:
-    factors = zip(_spatial_axes(layer, x), _per_axis(layer, x, "size"), strict=True)
+    factors = zip(_spatial_axes(layer, x), _per_axis(layer, x, "size", 2), strict=True)
     if layer.config.get("interpolation", "nearest") == "nearest":
         for axis, factor in factors:
             x = ops.repeat(x, factor, axis)

@@ -77,6 +77,8 @@ def _check(layer: Layer, version: int) -> None:
         raise Unsupported("it is quantized already. Export the float original")
     if str(order := config.get("data_format")) not in ("None", "channels_first", "channels_last"):
         raise Unsupported(f"its data_format is {order!r}. Use channels_first or channels_last")
+    if kind == "Softmax" and not layer.is_operator and config.get("axis", -1) is None:
+        raise Unsupported("it has no axis, and so mixes the samples. Give it one")
     if config.get("rms_scaling"):
         raise Unsupported("cnna has no rms_scaling. Turn it off, or export the model to ONNX")
     if "activation" in config and "activation" not in layer.wrapped:

@@ -258,3 +258,12 @@ def test_a_member_that_cannot_be_unpacked(tmp_path):
     whole = path.read_bytes()
     path.write_bytes(whole[:50] + b"\xff" * 16 + whole[66:])
     assert "is damaged" in refusal(path)
+
+
+def test_settings_that_are_missing_mean_what_they_do_in_keras(tmp_path):
+    model = keras.Sequential([keras.Input((6, 6, 2)), layers.UpSampling2D(), layers.Softmax()])
+    path = saved(
+        model, tmp_path / "m.keras", lambda it: it["config"]["layers"][1]["config"].pop("size")
+    )
+    assert cnna.export(path, X).predict(X).shape == (4, 12, 12, 2)
+    assert "it has no axis" in refusal(with_setting(model, path, 2, axis=None), X)
