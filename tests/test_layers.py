@@ -113,7 +113,8 @@ def test_the_folders_of_tests_mirror_the_package():
     def folders(top):
         return {path.parent.relative_to(ROOT / top) for path in (ROOT / top).rglob("test_*.py")}
 
-    outside_the_package = {"board", "fuzz", "hls", "manual", "rtl", "sim", "soak", "stored"}
+    outside_the_package = {"board", "hls", "manual", "rtl", "sim", "stored"}
+    outside_the_package |= {"formal", "fuzz", "soak"}
     mirrors = {path for path in folders("tests") if not outside_the_package & {*path.parts[:1]}}
     assert not [path for path in mirrors if not (ROOT / "cnna" / path / "__init__.py").exists()]
     parts = {Path(path.parent.name) for path in (ROOT / "cnna").glob("*/__init__.py")}

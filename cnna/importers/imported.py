@@ -30,7 +30,7 @@ class Imported:
     preprocessing: str | None = None  # the preset that the model is known to need
     labels: tuple[str, ...] | None = None
     label_notes: tuple[str, ...] = ()  # why it lacks the labels that one would expect
-    flaw: Callable[[], str | None] | None = None  # finds what in the model explains a mismatch
+    flaw: Callable[[], str | None] | None = None  # says what in the model explains a mismatch
 
 
 class SourceUnavailable(Exception):

@@ -56,6 +56,8 @@ def check_against_source(imported: Imported, samples: Sequence[np.ndarray]) -> f
                 f"the model's output {port.name!r} holds NaN or infinity in {imported.framework} "
                 "itself. Check its weights, its constants and the calibration data."
             )
+        if reached < needed and _is_rounding_noise(imported, samples, number, expected):
+            raise Inconclusive(f"its output {port.name!r} is nothing but rounding noise")
         if reached < needed:
             fault = f"they agree to {reached:.1f} dB, and {needed:.0f} are needed"
             raise _mismatch(imported, port, fault)
@@ -76,6 +78,18 @@ def agreement(graph: Graph, port: Port, expected: np.ndarray, found: np.ndarray)
     return _levelled_decibels(judge(expected, found.__getitem__))
 
 
+def _is_rounding_noise(
+    imported: Imported, samples: Sequence[np.ndarray], number: int, expected: np.ndarray
+) -> bool:
+    """The source repeats this output, but gives quite another if its inputs' last bits change."""
+    assert imported.run_source is not None
+    again, moved = (
+        imported.run_source([x * gain for x in samples])[number].reshape(expected.shape)
+        for gain in (1, 1 + 2.0**-20)
+    )
+    return np.array_equal(again, expected) and signal_to_noise(expected, moved) < _TELLING_DB
+
+
 def _a_step_closer(graph: Graph, port: Port, found: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """Runtimes take a last softmax or sigmoid from tables, which may be off by one step."""
     grid = graph.grids.get(port.tensor)
@@ -85,10 +99,7 @@ def _a_step_closer(graph: Graph, port: Port, found: np.ndarray, expected: np.nda
 
 def _mismatch(imported: Imported, port: Port, fault: str) -> CnnaError:
     if flaw := imported.flaw and imported.flaw():
-        return CnnaError(
-            f"{imported.framework} does not compute what the model says: {flaw}. "
-            "Convert or download it again."
-        )
+        return CnnaError(flaw)
     return CheckError(
         f"before any quantizing, cnna's output {port.name!r} differs from "
         f"{imported.framework}'s: {fault}. Export the model in inference mode, with a batch "

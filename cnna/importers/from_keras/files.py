@@ -18,6 +18,7 @@ import numpy as np
 
 from cnna.errors import CnnaError
 from cnna.graph import limits
+from cnna.importers.from_keras import rehearsal
 from cnna.importers.from_keras.architecture import Layer
 from cnna.importers.imported import MALFORMED
 from cnna.network.npy import ZIP_ERRORS
@@ -83,6 +84,8 @@ def opened(path: Path) -> Iterator[KerasFile]:
     try:
         with ExitStack() as stack:
             if h5py.is_hdf5(path):
+                if not rehearsal.survives(path):  # an archive has checksums instead
+                    raise ValueError("it hangs or crashes the HDF5 library")
                 root = stack.enter_context(h5py.File(path, "r"))
                 if _text(root.attrs.get("backend")) == "theano":
                     raise CnnaError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -83,6 +83,18 @@ def import_onnx(
         runtime,
         partial(running.run, partial(runtimes.answers, start), ends),
         _HALF_AGREEMENT_DB if stored_types.intersection(_HALF_TYPES) else Imported.agreement_db,
+        flaw=partial(_unequal_batches, declared),
+    )
+
+
+def _unequal_batches(declared: Mapping[str, Sequence[int | None] | None]) -> str | None:
+    firsts = {key: shape[0] for key, shape in declared.items() if shape}
+    if len({first or 1 for first in firsts.values()}) < 2:
+        return None
+    sizes = ", ".join(f"{first or 'any size'} in {key!r}" for key, first in firsts.items())
+    return (
+        f"the first axis of the model's inputs is not one batch: it has {sizes}. "
+        "Export it with a batch of 1 as the first axis of every input."
     )
 
 

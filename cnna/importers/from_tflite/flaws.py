@@ -24,7 +24,10 @@ _LARGEST_FLOAT = 1e30
 def first_flaw(file: File) -> str | None:
     for operator in file.operators:
         for flaw in (*_of_constants(file, operator), *_of_types(file, operator)):
-            return f"its operator {operator.outputs[0]!r} ({operator.kind}) {flaw}"
+            return (
+                "LiteRT does not compute what the model says: its operator "
+                f"{operator.outputs[0]!r} ({operator.kind}) {flaw}. Convert or download it again."
+            )
     return None
 
 

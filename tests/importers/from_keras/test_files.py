@@ -117,6 +117,17 @@ def test_cut_files_are_refused(model, name, tmp_path):
     assert "empty" in refusal(path, X)
 
 
+@pytest.mark.slow
+def test_a_file_that_hangs_the_library_is_refused(model, tmp_path):
+    """In the heap of its strings, free space of no length is read again and again."""
+    path = saved(model, tmp_path / "m.h5")
+    data = bytearray(path.read_bytes())
+    first_object = data.index(b"GCOL") + 16
+    data[first_object : first_object + 16] = bytes(16)
+    path.write_bytes(data)
+    assert "damaged" in refusal(path, X)
+
+
 def test_lora_is_refused_in_hdf5_and_the_mend_works(tmp_path):
     tuned = keras.Sequential([keras.Input((6, 6, 2)), layers.Conv2D(3, 3, lora_rank=2)])
     path = saved(randomized(tuned), tmp_path / "m.h5")

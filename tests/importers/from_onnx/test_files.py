@@ -62,6 +62,23 @@ def test_a_model_that_mixes_its_batch_fails_the_check():
         cnna.export(model, m.samples())
 
 
+def test_an_input_without_a_batch_axis_is_named():
+    m = Model()
+    x, without = m.input(4, 6, 5), m.input(6, 5, batch=4)
+    with pytest.raises(CnnaError, match="any size in 'x0', 4 in 'x1'") as refusal:
+        cnna.export(m.finish(m.Add(x, without)), m.samples())
+    assert not isinstance(refusal.value, CheckError)
+
+
+def test_an_output_of_rounding_noise_cannot_be_checked():
+    m = Model()
+    x = m.conv(m.input(2, 6, 17), 2, 4)
+    model = m.finish(m.ReduceMean(m.Concat(x, m.Neg(x), axis=3), np.array([3])))
+    with pytest.warns(ExportWarning) as warned:
+        cnna.export(model, m.samples())
+    assert any("nothing but rounding noise" in str(one.message) for one in warned)
+
+
 def test_a_model_that_onnxruntime_cannot_load_says_that_it_is_unchecked():
     model, samples = small()
     model.ir_version = 99
