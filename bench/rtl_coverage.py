@@ -17,6 +17,10 @@ from pathlib import Path
 from cnna.hardware import rtl
 from tests.sim.cases import CASES
 
+# Branches that no program can take, by file, line and kind, and why.
+WAIVED = {
+    ("cnna_store.sv", "if (has_place) begin", "else"): "a report finds the FIFO empty",
+}
 Point = tuple[str, str, str, str]  # file, lines, column, and kind: a block, an if, an else...
 
 
@@ -46,6 +50,10 @@ def main() -> int:
 
     sources = {path.name: path.read_text().splitlines() for path in rtl.sources()}
     points = {point: count for point, count in counts.items() if point[0] in sources}
+    for point in [*points]:
+        name, spans, _, kind = point
+        if why := WAIVED.get((name, sources[name][line_numbers(spans)[0] - 1].strip(), kind)):
+            print(f"Waived: the {kind} of {name}:{spans}, run {points.pop(point)} times: {why}")
     lines, missed = set(), set()
     for (name, spans, _, _), count in points.items():
         places = {(name, line) for line in line_numbers(spans)}
