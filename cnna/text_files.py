@@ -10,6 +10,7 @@ from cnna.errors import CnnaError
 
 # For a file with no byte-order mark. A statistical guess would misread short files of UTF-8.
 _ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def read_text(path: Place, most_bytes: int, mend: str) -> str:
@@ -25,7 +26,9 @@ def read_text(path: Place, most_bytes: int, mend: str) -> str:
         raise CnnaError(f"{path} is over {most_bytes >> 10:,} KiB, and so past the limit. {mend}")
     if not data:
         raise CnnaError(f"{path} is empty. {mend}")
-    if data in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # too short for the decoder to tell
+    if data in _WIDE_MARKS:  # too short for the decoder to tell
         return ""
-    text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup
-    return io.StringIO(text, newline=None).read()
+    decoded = UnicodeDammit(data, user_encodings=_ENCODINGS)
+    if data.startswith(_WIDE_MARKS) and decoded.original_encoding in _ENCODINGS:
+        raise CnnaError(f"{path} starts as UTF-16 or UTF-32, but is not plain text. {mend}")
+    return io.StringIO(decoded.unicode_markup, newline=None).read()

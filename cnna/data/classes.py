@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -36,6 +37,8 @@ def class_numbers(
     """Numbers, one-hot rows or names as class numbers, with a note on anything assumed."""
     check_form(y.shape, y.dtype, samples, classes, source)
     rows = y.reshape(samples, -1)
+    if y.dtype.kind == "U" and _holds_false_characters(y):
+        raise CnnaError(f"the names in y of {source} are damaged. Save the file again.")
     if y.dtype.kind in "US":
         names, places = np.unique(rows[:, 0], return_inverse=True)
         texts = [n.decode(errors="replace") if isinstance(n, bytes) else n for n in names.tolist()]
@@ -55,6 +58,12 @@ def class_numbers(
             f"network's classes are 0 to {classes - 1}. Number them from 0, in the model's order."
         )
     return rows[:, 0].astype(np.int64), None
+
+
+def _holds_false_characters(names: np.ndarray) -> bool:
+    """NumPy takes any four bytes for one, and Python then fails on the string."""
+    codes = np.frombuffer(names.tobytes(), f"{names.dtype.byteorder}u4")
+    return bool((codes > sys.maxunicode).any())
 
 
 def _numbers_of_names(

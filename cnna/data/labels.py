@@ -26,7 +26,7 @@ _COLUMN_GAP = re.compile(r"[;\t|]")  # no name holds these
 _WORDNET_ID = re.compile(r"n[0-9]{8}[\s:,;]+(\S.*)")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 # A label such as [unknown] starts no list.
-_LITERAL = re.compile(r"""\{|\[\s*(["'\[\]{0-9]|$)|\[[^\]\n]*,\s*["']""")
+_LITERAL = re.compile(r"""\{|\[\s*(["'\[\]{0-9]|$)|\[[^\]\n]*,\s*["'\[{]""")
 _COMMENT = re.compile(r"^[ \t]*(# |// |```).*", re.MULTILINE)
 # A spreadsheet's empty cells follow a name and its number. In "3;," the comma is the name.
 _PADDED = re.compile(r"^(?![0-9]+[;,]+$)(.*[^\s:;,])[;,]+$")

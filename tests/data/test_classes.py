@@ -46,3 +46,8 @@ def test_a_full_set_of_unknown_names_goes_in_sorted_order_with_a_note(labels):
 def test_doubtful_names_are_refused(names, labels, message):
     with pytest.raises(CnnaError, match=message):
         numbers(names, 5, labels)
+
+
+def test_a_name_with_a_code_past_unicode_is_refused():
+    with pytest.raises(CnnaError, match="are damaged"):
+        numbers(np.array([0x110000], "<u4").view("<U1"), 5, LABELS)

@@ -97,6 +97,8 @@ def test_quotes_settle_a_doubt(tmp_path):
         (b"[" * 100_000, "not valid JSON"),
         (b'["cat", null]', "None is not a name"),
         (b'[null, "cat"]', "None is not a name"),
+        (b'[null, [], "cat"]', "None is not a name"),
+        (b"\xff\xfe\0\0\xff\xff\xff\xff", "starts as UTF-16 or UTF-32"),
         (b'["cat", true]', "True is not a name"),
         (b'{"1": "cat", "1": "dog", "2": "hen"}', "the key '1' twice"),
         (b"{0: 'cat', 1: 'dog', 1: 'hen'}", "the key 1 twice"),

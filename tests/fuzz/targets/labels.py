@@ -82,7 +82,8 @@ def _judge_names():
             wanted = [" ".join(name.split()) for name in _names_in(tree)]
             return expect_equal(found, wanted, "the list")
     if not text.lstrip().startswith(("[", "{")):
-        letters = _letters(text)
+        # A comment may stand even within a quoted name.
+        letters = _letters(text) + _letters(re.sub(r"(?m)^[ \t]*(# |// |```).*", "", text))
         expect(all(_letters(name) in letters for name in found), f"{found} are not in the file")
         expect(len(found) <= text.count("\n") + 1, f"{found} are more than the file's lines")
 
