@@ -64,7 +64,8 @@ def judge():
 
 def _coco_boxes():
     def key(value):
-        return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+        # Adding 0 turns -0.0 into 0.0.
+        return str(value + 0).removesuffix(".0") if isinstance(value, float) else str(value)
 
     whole = json.loads(text_of(Path("set/boxes.json").read_bytes()))
     names = {key(entry["id"]): str(entry.get("name")).lower() for entry in whole["categories"]}
