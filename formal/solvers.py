@@ -11,7 +11,7 @@ from formal.model import Sources, sources
 from formal.proof import Method, Proof
 
 _PATIENCE_S = 600
-_SEARCH_S = 200  # for a cover or a fault; they are found in a tenth of that
+_SEARCH_S = 200  # for a cover or a fault
 _MOST_INDUCTION_STEPS = 40
 _MOST_STEPS = 200
 _FOUND = re.compile(r"Output +(\d+) .*was asserted in frame +(\d+)")
