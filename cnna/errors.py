@@ -2,7 +2,10 @@
 
 
 class CnnaError(Exception):
-    """Bad input or a missing tool. The command line prints it and exits with 2."""
+    """cnna cannot do what was asked, because of bad input or a missing tool.
+
+    The message names the cause and what to do about it. A command prints it and exits with 2.
+    """
 
 
 class CheckError(CnnaError):
@@ -10,4 +13,7 @@ class CheckError(CnnaError):
 
 
 class RunWarning(UserWarning):
-    """A network runs, but its answers or its speed may not be what the user expects."""
+    """A network runs, but its answers or its speed may not be what you expect.
+
+    For example, much of the input is clipped, or the overlay is too old for one of the layers.
+    """

@@ -16,10 +16,33 @@ _FROM_THE_REPORT = ("macs", "cycles", "clock_mhz", "multipliers", "config", "pag
 
 @dataclass(frozen=True, repr=False)
 class Benchmark:
-    """Times are for one sample. Every figure of power is None unless it was measured.
+    """The speed and the power that `Accelerator.benchmark` measured.
 
-    `latency_s` is that of a batch that runs alone, and `fps` that of a stream, so on a board `fps`
-    is more than 1 / `latency_s`. `report` has the layers of the last batch.
+    Every figure of power is None unless it was measured. A notebook shows a table and a plot.
+
+    Attributes:
+        source: The backend that ran: `"board"`, `"rtl"`, `"csim"` or `"ref"`.
+        batch: How many samples the core took at once.
+        samples: How many samples were streamed.
+        seconds: How long the stream took.
+        latency_s: The mean time of a batch that runs alone, over its number of samples.
+        percentiles_s: The `p50`, `p90`, `p99` and `max` of that time.
+        host_s: All of the host's time for a sample, whether or not it overlaps the core's.
+        fps: Samples a second in the stream. On a board that is more than 1 / `latency_s`.
+        gops: Billions of operations a second in the stream, with two for a multiply-accumulate.
+        report: What a sample of the last batch cost, layer by layer.
+        power_w: The mean power during the stream.
+        idle_w: The mean power of the idle board, before the stream.
+        energy_j: The energy of the whole stream. Idle power is not taken off.
+        joules_per_sample: That energy for one sample.
+        gops_per_w: `gops` over `power_w`.
+        rails: The names of the supplies whose power was added up.
+        power_scope: What those supplies cover, in words.
+        readings: How often the meter was read.
+        failed_readings: How many of those readings gave no value.
+        notes: Why a figure or a file is missing.
+        log: The path of the CSV log, if one was written.
+        plot: The path of the PNG plot, if one was written.
     """
 
     source: str
@@ -48,6 +71,7 @@ class Benchmark:
     _latencies: Sequence[float] = ()
 
     def as_dict(self) -> dict[str, Any]:
+        """The figures as plain values, with the keys of `cnna bench --json`."""
         names = [each.name for each in fields(self)]
         own = {name: getattr(self, name) for name in names if name[0] != "_" and name != "report"}
         report = self.report.as_dict()

@@ -48,16 +48,23 @@ _OPENING_THE_BOARD = threading.Lock()
 
 
 class Accelerator:
-    """Runs networks on `backend`: "board", the FPGA, "ref", the exact reference, "csim", the HLS
-    core in SystemC, or "rtl", the SystemVerilog core in Verilator. The default is "board" on a
-    board or with a `bitstream`, and "ref" elsewhere.
+    """Runs networks on an FPGA, or on a simulation of it, with the same calls and the same answers.
 
-    On a board the bitstream decides the hardware, and only `overrides={"clock_mhz": 200}` applies:
-    it lowers the clock. Elsewhere the hardware is the default of `board` for the network's word
-    size, changed by the TOML file `config` and then by `overrides`, such as {"in_lanes": 8}.
-    Without `board`, it is the one that the file names, or else the Ultra96-V2.
+    Use it in a `with` statement, or call `close` when you are done. Threads may share one: they
+    take turns, a whole call at a time. A new one on a board closes any earlier one there.
 
-    Threads may share one. They take turns, a whole call at a time.
+    Args:
+        bitstream: The `.bit` file that `cnna build` made, or its folder. On a board the default is
+            `$CNNA_BITSTREAM`, or else `cnna.bit` in the current folder.
+        backend: What runs the networks. `"board"` is the FPGA, `"ref"` the exact NumPy reference,
+            `"csim"` the HLS core in SystemC, and `"rtl"` the SystemVerilog core in Verilator. The
+            default is `"board"` on a board or with a `bitstream`, and `"ref"` elsewhere.
+        board: The name of a board, or the path of a board file. Its default core for the network's
+            word size is simulated. Without it, the board is the one that `config` names, or else
+            the Ultra96-V2.
+        config: A TOML file with the settings of the core to simulate.
+        overrides: Settings that are applied last, such as `{"in_lanes": 8}`. On a board the
+            bitstream decides the hardware, and only a lower `clock_mhz` can be set.
     """
 
     def __init__(
@@ -115,10 +122,11 @@ class Accelerator:
 
     @property
     def backend(self) -> str:
+        """What runs the networks: `"board"`, `"ref"`, `"csim"` or `"rtl"`."""
         return self._backend
 
     def close(self) -> None:
-        """Stop the core, then free the networks' memory and the device."""
+        """Stop the core, then free the memory of every loaded network and the device."""
         with self._turns.take(), ExitStack() as stack:
             for driver in self._cores.values():
                 stack.callback(driver.device.close)
@@ -129,21 +137,29 @@ class Accelerator:
     def load(
         self, network: Network | Place, *, batch: int = 1, pool_mib: float | None = None
     ) -> None:
-        """Compile a network for this core, in place of that of the last `load`.
+        """Compile a network for this core, and load it in place of that of the last `load`.
 
-        The core then takes `batch` samples a start, which share the dense layers' weight traffic.
-        Weights that do not fit in a contiguous pool of `pool_mib` are paged. By default that is the
-        board's whole pool, and a simulator has no limit.
+        Args:
+            network: A `Network`, or the path of a `.cnna` file.
+            batch: How many samples the core takes at once, from 1 to 256. They share the reading of
+                the dense layers' weights. `predict` takes any number of samples, whatever this is.
+            pool_mib: The most contiguous memory to use, in MiB. Weights that do not fit are paged:
+                the host copies them in as they are needed. By default the limit is the board's
+                whole pool, and a simulator has none.
         """
         self._place(network, batch, pool_mib, replacing=True)
 
     def add(
         self, network: Network | Place, *, batch: int = 1, pool_mib: float | None = None
     ) -> Loaded:
-        """As `load`, but the network stays beside the others until it is closed.
+        """Load a network beside the others, where it stays until it is closed.
 
-        The result has its own `predict`, `stream`, `detect`, `segment`, `benchmark`, `report` and
-        `close`. The networks share the pool, so this one is paged into what the others have left.
+        The arguments are those of `load`. The networks share the contiguous memory, so this one is
+        paged into what the others have left.
+
+        Returns:
+            The loaded network, with its own `predict`, `stream`, `detect`, `segment`, `benchmark`,
+            `report` and `close`.
         """
         return self._place(network, batch, pool_mib, replacing=False)
 
@@ -205,44 +221,72 @@ class Accelerator:
         return self._cores[config].beside()
 
     def predict(self, x: Any) -> Any:
-        """As `Network.predict`, bit for bit. `report` then says what it cost.
+        """Run the loaded network. The answers are those of `Network.predict`, bit for bit.
 
-        `x` may also be whatever `cnna run` takes, a picture, or a list of such things. A picture is
-        a path, a Pillow image or an array of uint8, of any size, and gets the preprocessing.
+        Afterwards, `report` says what the run cost.
+
+        Args:
+            x: A picture, the model's own input, or a list of either. A picture is a path, a Pillow
+                image or a uint8 array of (rows, columns, 3), of any size, and gets the network's
+                preprocessing. The model's own input is what `Network.predict` takes. A path may
+                also name whatever `cnna run` takes, such as a folder or a `.npy` file.
+
+        Returns:
+            A float32 array in the source model's layout, with the samples along its first axis. A
+            model with several outputs gives a list of such arrays.
         """
         with self._turns.take():
             return self._require_network().predict(x)
 
     def stream(self, frames: Iterable[Any]) -> Iterator[Any]:
-        """What `predict` gives for each of `frames`, in order.
+        """Give what `predict` gives for each frame, in order, with the host and the core both busy.
 
         While the core works on one frame, the caller has the answer to the one before, and the one
         after is read and prepared. The loop may use this Accelerator, and may end at any time.
+
+        Args:
+            frames: A list, a generator or any other iterable of what `predict` takes.
         """
         with self._turns.take():
             loaded = self._require_network()
         return loaded.stream(frames)
 
     def detect(self, x: Any, *, score: float = SCORE, overlap: float = OVERLAP) -> Any:
-        """The boxes in a picture, best first, from a network that was exported as a detector.
+        """Find the boxes in a picture, with a network that was exported as a detector.
 
-        A box must pass `score`, and have no IoU above `overlap` with a better one of its class.
-        A list or a folder of pictures gives a list of results. A generator, or another iterable,
-        gives an iterator that overlaps its work as `stream` does.
+        Args:
+            x: A picture as `predict` takes it, a list or a folder of pictures, or another iterable.
+            score: The score that a box must pass, from 0 to 1.
+            overlap: The most that a box may overlap a better one of its class, as intersection over
+                union (IoU).
+
+        Returns:
+            The `Detections` of one picture, best first. A list or a folder gives a list of them.
+            Another iterable gives an iterator over them, which overlaps its work as `stream` does.
         """
         with self._turns.take():
             loaded = self._require_network()
         return loaded.detect(x, score=score, overlap=overlap)
 
     def segment(self, x: Any) -> Any:
-        """A segmenter's class for each pixel of a picture. Several are taken as by `detect`."""
+        """Find the class of each pixel of a picture, with a segmentation network.
+
+        Args:
+            x: One picture or several, as for `detect`.
+
+        Returns:
+            The `Mask` of one picture, or a list or an iterator of them, as for `detect`.
+        """
         with self._turns.take():
             loaded = self._require_network()
         return loaded.segment(x)
 
     @property
     def report(self) -> Report:
-        """The cost of one sample in this thread's last answer, or else in any thread's."""
+        """What one sample of the last answer cost, in all and layer by layer.
+
+        It is of this thread's last answer, or of any thread's if this one has had none.
+        """
         if (loaded := self._loaded) is None:
             raise CnnaError("there is no report yet. Call predict(x) first.")
         return loaded.report
@@ -256,11 +300,18 @@ class Accelerator:
         plot: Place | None = None,
         meter: meters.UsersMeter | None = None,
     ) -> Benchmark:
-        """Stream one batch after another for `seconds`, from `x` or else from random samples.
+        """Measure the loaded network's speed and, on a board, its power.
 
-        On a board this measures power too, idle first. `meter` replaces the board's sensors: a
-        function that returns watts, or the path of a hwmon file. `log` is a CSV file that grows as
-        the run goes, and `plot` a PNG file, by default beside it. A simulator times one batch.
+        A board's idle power is read first, and then one batch after another is streamed. A
+        simulator times a single batch by the core's cycles, and gives no power.
+
+        Args:
+            x: The samples to run, as for `predict`. By default they are random.
+            seconds: How long to stream.
+            log: A CSV file that gets a row for each reading, as the run goes.
+            plot: A PNG file for a plot of the run. By default it lies beside the log.
+            meter: A source of watts in place of the board's sensors: a function that returns
+                watts, or the path of a Linux hwmon file, which holds microwatts.
         """
         with self._turns.take():
             loaded = self._require_network()

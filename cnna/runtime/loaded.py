@@ -85,9 +85,10 @@ class _Call:
 
 
 class Loaded:
-    """One network on an `Accelerator`, as `add` gives it. Its methods are the Accelerator's.
+    """One of several networks on an `Accelerator`. Get it from `Accelerator.add`.
 
-    `file` is where it was read from, and `meter` finds the source of a benchmark's watts.
+    Its methods take the same arguments as the Accelerator's. Use it in a `with` statement, or call
+    `close`, to free its memory before the Accelerator is closed.
     """
 
     def __init__(
@@ -98,6 +99,7 @@ class Loaded:
         turns: Turns,
         meter: Callable[[meters.UsersMeter | None], meters.Meter | str],
     ) -> None:
+        # `file` is where the network was read from, and `meter` finds a benchmark's watts.
         self.network, self.placement, self.closed = network, placement, False
         self._file, self._turns, self._meter = file, turns, meter
         self._program = placement.driver.program if placement.driver else None
@@ -140,7 +142,7 @@ class Loaded:
             yield
 
     def predict(self, x: Any) -> Any:
-        """As `Accelerator.predict`."""
+        """Run this network, as `Accelerator.predict` does."""
         with self._turn():
             given = self._given(x)
             driver, program = self.placement.driver, self._program
@@ -167,13 +169,13 @@ class Loaded:
             return y
 
     def stream(self, frames: Iterable[Any]) -> Iterator[Any]:
-        """As `Accelerator.stream`."""
+        """Give this network's answer for each frame, as `Accelerator.stream` does."""
         with self._turn():
             source = inputs.frames(self.network, frames)
         return self._answers(self._read(frame) for frame in source)
 
     def detect(self, x: Any, *, score: float = SCORE, overlap: float = OVERLAP) -> Any:
-        """As `Accelerator.detect`."""
+        """Find the boxes in a picture, as `Accelerator.detect` does."""
         with self._turn():
             decoder, thresholds = self._boxes, Thresholds(score, overlap)
 
@@ -186,7 +188,7 @@ class Loaded:
         return finding.for_each_picture(self.network, x, self.placement.batch, answers, decode)
 
     def segment(self, x: Any) -> Any:
-        """As `Accelerator.segment`."""
+        """Find the class of each pixel of a picture, as `Accelerator.segment` does."""
         with self._turn():
             decoder = MaskDecoder(self.network)
 
@@ -233,7 +235,7 @@ class Loaded:
 
     @property
     def report(self) -> Report:
-        """As `Accelerator.report`."""
+        """What one sample of this network's last answer cost; see `Accelerator.report`."""
         call = getattr(self._thread, "last", None) or self._last
         if call is None:
             raise CnnaError("there is no report yet. Call predict(x) first.")
@@ -317,7 +319,7 @@ class Loaded:
         plot: Place | None = None,
         meter: meters.UsersMeter | None = None,
     ) -> Benchmark:
-        """As `Accelerator.benchmark`."""
+        """Measure this network's speed and power, as `Accelerator.benchmark` does."""
         with self._turn():
             network, backend, batch = self.network, self.placement.backend, self.placement.batch
             boxes = network.detector is not None

@@ -19,5 +19,8 @@ def shipped(name: str) -> Path:
 
 
 def demo_folder() -> Path:
-    """Holds a small network to try, as `fashion_vgg.cnna` and `.onnx`, and its `images/`."""
+    """The folder of a small classifier to try cnna with.
+
+    It holds the network as `fashion_vgg.cnna`, its model as `fashion_vgg.onnx`, and `images/`.
+    """
     return shipped("models/demo")

@@ -26,7 +26,7 @@ _PYNQ_SHELL = (
 
 
 def on_board() -> bool:
-    """Whether this machine is a Zynq, whose FPGA Linux can load."""
+    """Whether this machine is a Zynq board, with an FPGA that Linux can load."""
     try:
         return "zynq" in (ROOT / _FPGA_MANAGER / "name").read_text().lower()
     except OSError:
