@@ -2,7 +2,7 @@
 
     python -m bench.boards [--demo] [BOARD ...]
 
-Prints the figures of docs/synthesis.md. Exits with 1 if a core does not fit its chip, or has a
+Prints the table of docs/internals/synthesis.md. Exits 1 if a core does not fit its chip, or has a
 path that is too long for either clock. `--demo` also runs the demo on each core's RTL, where the
 harness fails a burst longer than the board's limit.
 """

@@ -1,1 +1,1 @@
-"""Formal proofs of rtl/. docs/proofs.md says what each claims and assumes."""
+"""Formal proofs of rtl/. docs/internals/proofs.md says what each claims and assumes."""

@@ -22,7 +22,7 @@ module cnna_heads
 
   always_ff @(posedge clk_i) begin
     if (!idle_i) begin
-      // As docs/instructions.md demands of a LOAD with `pixels`.
+      // As docs/internals/instructions.md demands of a LOAD with `pixels`.
       legal_source : assume (!cnna_core.u_fetch.pending_q.load || fetched.opcode != OpLoad
           || !fetched.pixels || !(fetched.on_chip || fetched.pad_words));
 

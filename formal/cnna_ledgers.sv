@@ -208,7 +208,7 @@ module cnna_ledgers
 
     always_ff @(posedge clk_i) begin
       if (!idle_i) begin
-        // As docs/instructions.md demands of a LOAD with `pixels`.
+        // As docs/internals/instructions.md demands of a LOAD with `pixels`.
         legal_row_beats : assume (!`PIXELS.load.pixels || !cnna_core.maps_pop
             || cnna_core.maps_last == takes_last);
         balance : assert (`HELD(g_pixels.u_pixels.u_loads)

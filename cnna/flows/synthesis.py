@@ -1,6 +1,6 @@
 """The RTL through Yosys: resources by unit, and the paths of both clocks.
 
-These are Yosys's figures, not Vivado's. docs/synthesis.md says how far they can be trusted.
+These are Yosys's figures, not Vivado's. docs/internals/synthesis.md says how far to trust them.
 """
 
 from __future__ import annotations

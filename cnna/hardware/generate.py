@@ -198,7 +198,7 @@ def markdown() -> str:
     lines = [
         f"<!-- {_NOTICE} -->",
         "# Instructions and registers\n",
-        "[architecture.md](architecture.md) explains the core that runs these. Memory is",
+        "The [architecture](../architecture.md) explains the core that runs these. Memory is",
         "little-endian. A count is stored less one; a wrapping field is taken modulo its range;",
         f"the core uses the low {isa.ADDRESS_BITS} bits of an address, which must be a multiple of",
         "its port's width.\n",
@@ -221,7 +221,7 @@ GENERATED = {
     "rtl/cnna_pkg.sv": systemverilog,
     "hls/isa.hpp": cpp,
     "cnna/hardware/instructions.py": python,
-    "docs/instructions.md": markdown,
+    "docs/internals/instructions.md": markdown,
 }
 
 if __name__ == "__main__":

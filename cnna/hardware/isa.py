@@ -270,7 +270,7 @@ STORE = _instruction(
     "group. Each word is the maximum over a pooling window of rescaled sums. A `gate` saturates "
     "the rescaled sum to "
     f"{lookup.WIDE_BITS} bits, and applies a gated or a direct lookup to it, or multiplies it by "
-    "the residual, as [file-format.md](file-format.md#the-arithmetic) defines. Then the zero point "
+    "the residual, as [defined](../reference/file-format.md#the-arithmetic). Then the zero point "
     "is added, and the result is clamped. An 8-bit core stores its lower byte, and needs "
     "WIDE_RESULTS for limits beyond that byte.\n\n"
     "A STORE is complete when its last word is in the scratchpad, or when its last burst has its "

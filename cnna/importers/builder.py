@@ -232,7 +232,9 @@ def refuse(model: str, problems: Sequence[tuple[str, str]], ends: Sequence[str] 
         by_reason.setdefault(reason, []).append(layer)
     lines = [f"  {', '.join(layers)}: {reason}." for reason, layers in by_reason.items()]
     count = f"{len(problems)} layers" if len(problems) > 1 else "a layer"
-    heading = f"{model} has {count} that cnna cannot run (docs/operators.md lists what it can):"
+    heading = (
+        f"{model} has {count} that cnna cannot run (docs/reference/operators.md lists what it can):"
+    )
     if ends:
         lines.append(f"To export the part that comes first, add: --outputs {shlex.join(ends)}")
     return CnnaError("\n".join([heading, *lines]))

@@ -84,7 +84,9 @@ def _read(
                 "torch.onnx.export(model, (example,), 'model.onnx'), then export that file."
             )
         if not is_keras and type(model).__name__ != "ModelProto":
-            raise CnnaError(f"cannot export a {type(model).__name__}. {_KINDS} See docs/export.md.")
+            raise CnnaError(
+                f"cannot export a {type(model).__name__}. {_KINDS} See docs/guides/export.md."
+            )
     if is_keras:
         _require("h5py", "Keras files")
         from cnna.importers.from_keras.model import import_keras
@@ -108,7 +110,7 @@ def _checked_start(path: Path, mend: str = _KINDS) -> bytes:
     if os.path.isfile(path / "saved_model.pb"):
         raise CnnaError(
             f"{path} is a TensorFlow SavedModel. Save the model as a .keras or .h5 file, "
-            "or convert it to ONNX: see docs/export.md."
+            "or convert it to ONNX: see docs/guides/export.md."
         )
     try:
         with open(path, "rb") as file:
@@ -127,6 +129,6 @@ def _checked_start(path: Path, mend: str = _KINDS) -> bytes:
         raise CnnaError(f"{path} holds only weights. Name {path.stem}, and keep both together.")
     if suffix in (".pt", ".pth", ".ckpt", ".safetensors", ".pb"):
         raise CnnaError(
-            f"cnna reads no {suffix} files. Convert {path} to ONNX: see docs/export.md."
+            f"cnna reads no {suffix} files. Convert {path} to ONNX: see docs/guides/export.md."
         )
     return start

@@ -1,4 +1,4 @@
-"""A network as JSON and named arrays, and back. docs/file-format.md describes the result."""
+"""A network as JSON and named arrays, and back. docs/reference/file-format.md describes them."""
 
 from __future__ import annotations
 

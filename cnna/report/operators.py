@@ -1,4 +1,4 @@
-"""The manual's tables of operators, which lie between two marks in docs/operators.md.
+"""The manual's tables of operators, which lie between two marks in docs/reference/operators.md.
 
 After changing an operator, run `python -m cnna.report.operators` in the checkout.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 from cnna.compiler.lowering import LOWERINGS
 from cnna.ops import KINDS, host
 
-PAGE = "docs/operators.md"
+PAGE = "docs/reference/operators.md"
 _START = "<!-- Generated from cnna/ops/ by `python -m cnna.report.operators`. Do not edit. -->"
 _END = "<!-- End of the generated tables. -->"
 

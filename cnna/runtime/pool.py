@@ -89,7 +89,9 @@ def _too_large(least: Program, whole: Program, pool: Limit, held: int) -> CnnaEr
 def _mend(needed: int, pool: Limit) -> str:
     steps = math.ceil(max(needed / _USABLE, pool.size + 1) / MIB / _ADVISED_STEP_MIB)
     mib = steps * _ADVISED_STEP_MIB
-    advice = f"add cma={mib}M to the kernel's command line, as docs/board.md shows, and reboot."
+    advice = (
+        f"add cma={mib}M to the kernel's command line, as docs/guides/board.md shows, and reboot."
+    )
     if needed <= pool.size * _USABLE:
         return f"Other programs hold or have split up the pool: close them, or {advice}"
     if pool.chosen:

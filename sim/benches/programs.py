@@ -1,4 +1,4 @@
-"""Random programs: legal by docs/instructions.md, but far from what the compiler writes."""
+"""Random programs: legal by docs/internals/instructions.md, but unlike what the compiler writes."""
 
 from __future__ import annotations
 

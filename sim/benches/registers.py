@@ -1,4 +1,4 @@
-"""The control port against docs/instructions.md. The job is the core's configuration."""
+"""The control port against docs/internals/instructions.md. The job is the core's configuration."""
 
 from __future__ import annotations
 

@@ -44,7 +44,7 @@ def test_the_plain_install_works_on_the_image_changes_none_of_it_and_answers_as_
     shutil.copytree(environments.ROOT, clone, ignore=litter)
     # Kria-PYNQ sets this. pip reads it the wrong way round, and isolates the build.
     (programs.parent / "pip.conf").write_text("[install]\nno-build-isolation = yes\n")
-    # What the image has, and then the install as docs/board.md gives it.
+    # What the image has, and then the install as docs/guides/board.md gives it.
     environments.uv("pip", "install", "--python", programs.parent, "numpy==1.21.5")
     before = set(run(programs / "pip", "freeze", "--all", cwd=tmp_path).lower().splitlines())
     assert before >= IMAGE

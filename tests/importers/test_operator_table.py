@@ -7,7 +7,7 @@ from cnna.importers.from_onnx.node import OPERATORS, QUANTIZED_OPERATORS
 from cnna.importers.from_tflite.constants import FOLDS
 from cnna.importers.from_tflite.node import ARITHMETIC, MOVES
 
-PAGE = (Path(__file__).parents[2] / "docs" / "operators.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/operators.md").read_text(encoding="utf-8")
 
 
 def listed(column):

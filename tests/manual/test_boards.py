@@ -22,7 +22,7 @@ def rows(text, name):
 
 @pytest.mark.parametrize("name", boards.names())
 def test_each_board_has_a_way_to_pynq(name):
-    (row,) = rows(section("board.md", "Each board's image"), name)
+    (row,) = rows(section("guides/board.md", "Each board's image"), name)
     assert "https://" in row
 
 
@@ -31,17 +31,17 @@ def test_each_boards_sensors_are_those_of_its_file(name):
     power = boards.load(name).power
     sets = [rails for rails in (power.rails, power.fallback_rails) if rails]
     expected = {rail for rails in sets for rail in (rails[0], rails[-1])} | {power.hwmon} - {""}
-    listed = rows(section("board.md", "Power"), name)
+    listed = rows(section("guides/board.md", "Power"), name)
     assert listed and set(re.findall("`(.*?)`", " ".join(listed))) == expected
 
 
 def test_the_ultra96s_usual_rails_come_first_with_what_they_leave_out():
-    power = section("board.md", "Power")
+    power = section("guides/board.md", "Power")
     assert re.search("stock image.*ten.*without their loss", rows(power, "ultra96v2")[0])
     assert re.search(r"publish[^.]*`--meter`", power)
 
 
 def test_a_krias_install_and_an_ultra96_that_resets_are_covered():
-    images = " ".join(section("board.md", "Each board's image").split())
+    images = " ".join(section("guides/board.md", "Each board's image").split())
     assert re.search("install.sh -b KV260.*KR260.*numpy<2", images)
     assert re.search("Ultra96-V2 resets.*supply.*PMIC.*clock_mhz", images)

@@ -107,17 +107,17 @@ def detection(printed, variables):
 
 
 CHECKS = {
-    "docs/detection.md": detection,
+    "docs/guides/detect.md": detection,
     "README.md": readme,
-    "docs/export.md": export,
-    "docs/training.md": training,
-    "docs/exploration.md": exploration,
-    "docs/building.md": building,
-    "docs/board.md": board,
-    "docs/synthesis.md": synthesis,
-    "docs/hls.md": hls,
-    "docs/verification.md": verification,
-    "docs/contributing.md": contributing,
+    "docs/guides/export.md": export,
+    "docs/guides/train.md": training,
+    "docs/guides/explore.md": exploration,
+    "docs/guides/build.md": building,
+    "docs/guides/board.md": board,
+    "docs/internals/synthesis.md": synthesis,
+    "docs/internals/hls.md": hls,
+    "docs/internals/verification.md": verification,
+    "docs/internals/contributing.md": contributing,
 }
 
 

@@ -18,7 +18,7 @@ def test_a_new_operator_enters_them(monkeypatch):
 
 
 def test_the_file_format_gives_every_kind_its_stored_fields():
-    page = (ROOT / "docs/file-format.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/file-format.md").read_text(encoding="utf-8")
     for kind, layer in KINDS.items():
         (fields,) = re.findall(rf"^\| `{kind}` \| (.*?) \|", page, re.MULTILINE)
         assert re.findall(r"\w+", fields) == list(layer.stored)

@@ -121,7 +121,7 @@ def _export(model: Any, calibration: Any) -> None:
     if not sources:
         raise CnnaError(
             f"the backend {NAME} takes Keras and ONNX models. From PyTorch, write an ONNX file "
-            "and give it to cnna.export: see docs/export.md."
+            "and give it to cnna.export: see docs/guides/export.md."
         )
     net = export(sources[0], **{**config.get("CNNA", {}), "calibration": calibration})
     try:
