@@ -23,10 +23,17 @@ _ENCODE_VALUES = 1 << 20  # quantizing takes a float64 copy, so it goes a piece 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Network:
-    """A checked graph, with how images are prepared for it and what its classes are called.
+    """A quantized network: everything that decides the answers, and nothing about the hardware.
 
-    `provenance` is a small JSON object that says where the network came from. A `detector` says
-    how its outputs become boxes.
+    Get one from `cnna.export`, `cnna.load` or training. It runs on any core through an
+    `Accelerator`, and on any computer through `predict`, with the same answers bit for bit.
+
+    Attributes:
+        preprocessing: How a picture becomes the network's input, or None if it takes only arrays.
+        labels: The names of the classes in the model's order, or None.
+        provenance: A dict that says where the network came from. It holds the export's
+            `"warnings"`, each layer's signal-to-noise under `"quality"`, and for a trained
+            network the history under `"training"`.
     """
 
     graph: Graph
@@ -59,7 +66,20 @@ class Network:
             raise CnnaError(f"the network is no {detector.kind} detector. Export it anew.")
 
     def predict(self, x: Any) -> Any:
-        """The exact answers for `x`, as the accelerator gives them. See `encode` and `decode`."""
+        """Compute the accelerator's exact answers in NumPy, with no hardware.
+
+        Args:
+            x: An array of samples as the source model takes them, so already preprocessed and
+                in its layout. The first axis counts the samples, and a single sample may leave
+                it out. For several inputs, give a list of arrays or a dict by name.
+
+        Returns:
+            A float32 array in the source model's layout, whose first axis counts the samples.
+            A network with several outputs gives a list of such arrays.
+
+        Raises:
+            CnnaError: If `x` does not suit the network's inputs.
+        """
         return self.decode(reference.evaluate(self.graph, self.encode(x)))
 
     def encode(self, x: Any) -> dict[str, np.ndarray]:
@@ -96,7 +116,11 @@ class Network:
         return outputs[0] if len(outputs) == 1 else outputs
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a `.cnna` file. An earlier file stays whole if this fails."""
+        """Write the network to a `.cnna` file, which this release and every later one can load.
+
+        Args:
+            path: The file to write. If writing fails, an earlier file of that name stays whole.
+        """
         parts = self.graph, self.preprocessing, self.labels, self.provenance, self.detector
         archive.write(path, *manifest.describe(*parts))
 
@@ -133,7 +157,17 @@ def checked_labels(
 
 
 def load(path: str | os.PathLike[str]) -> Network:
-    """Read a `.cnna` file. Nothing in the file is run as code."""
+    """Read a network from a `.cnna` file. Nothing in the file is run as code.
+
+    Args:
+        path: A file that this release of cnna, or an earlier one, wrote.
+
+    Returns:
+        The network, checked and ready to run.
+
+    Raises:
+        CnnaError: If the file is missing or damaged, or needs a later release.
+    """
     description, arrays = archive.read(path)
     try:
         return Network(*manifest.rebuild(description, arrays))

@@ -30,7 +30,10 @@ _MEASURED_MACS = 4 * 10**10  # the exact reference is slower than float, so big 
 
 
 class ExportWarning(UserWarning):
-    """Something that the user should know about an export. The provenance keeps its text."""
+    """An export succeeded, but there is something to know, such as a loss of accuracy.
+
+    The network keeps the text of each in `provenance["warnings"]`.
+    """
 
 
 def export(
@@ -49,21 +52,44 @@ def export(
     first_core: bool = False,
     detector: str | None = None,
 ) -> Network:
-    """Quantize a model: a path, a built-in name such as "zoo:vgg16", or a model in memory.
+    """Quantize a trained model into a `Network`, as `cnna export` does.
 
-    `calibration` holds typical inputs: an array in the model's own layout (a list or dict of them
-    for several inputs), or the path of a .npy, a .npz or a folder of images or IDX files.
-    With a `preprocessing` or a `detector`, it may be a list of Pillow images or uint8 frames too.
-    `format` is q2.14 unless given. A model that is quantized already needs no `calibration`, and
-    has the format that suits it.
-    `weights` is a Keras file with the weights for a built-in model, in place of the published ones.
-    `preprocessing` is a preset's name, or a dict of `Preprocessing.for_input`'s arguments.
-    `labels` are class names, or a file of them. `input_shape` settles sizes that the model leaves
-    open. `outputs` names the tensors, or the Keras layers, at which the model is to end.
-    `weight_bits` narrows the weights of all layers, and `dense_bits` those of the dense ones.
-    `first_core` keeps to what the first release's core runs: no zero points, and no wide results.
-    `detector` is yolov5, yolov8, yolox or ssd, and says how the outputs become boxes.
-    The result's `provenance` reports each layer's signal-to-noise and saturation.
+    The model is imported and checked against its own framework. Scales are then chosen from the
+    calibration samples, and the result is compared with the float model. Anything doubtful
+    gives an `ExportWarning`.
+
+    Args:
+        model: The path of an ONNX, Keras or TFLite file, a `keras.Model`, an `onnx.ModelProto`,
+            or the name of a built-in model such as `"zoo:vgg16"`.
+        calibration: Typical inputs: about eight at 16 bits, and fifty at 8 bits. Give an array in
+            the model's own layout (a list or dict of them for several inputs), or the path of a
+            .npy, a .npz or a folder of images or IDX files. With `preprocessing` or `detector`,
+            a list of Pillow images or uint8 frames serves too. A model that is quantized already
+            needs none. Without any, a float model gives a network that is fit only for timing.
+        format: The fixed-point format `"qI.F"`, with I integer bits (the sign among them) and F
+            fraction bits, 2 to 16 in all. The default is `"q2.14"`, and `"q2.6"` has 8 bits. A
+            model that is quantized already gets the format that suits it.
+        weights: For a built-in model, a Keras file to use in place of the published weights.
+        random_weights: For a built-in model, draw seeded random weights, which serve for timing.
+        preprocessing: How a picture becomes an input. Give a preset's name such as
+            `"torchvision"`, or a dict such as `{"preset": "raw", "mean": 128}`. Its other keys
+            are `resize`, `letterbox`, `interpolation`, `channels`, `layout`, `scale` and `std`.
+        labels: The names of the classes in the model's order, or the path of a file of them.
+        input_shape: One sample's shape, such as `(3, 224, 224)`, if the model leaves sizes open.
+            By default it is that of the calibration samples.
+        outputs: The names of the tensors, or of the Keras layers, at which the model is to end.
+        weight_bits: A narrower width for the weights of all layers, from 2 bits to the format's.
+        dense_bits: The same for the weights of the dense layers alone.
+        first_core: Keep to what an overlay of the first release runs, which has no zero points
+            and no 16-bit results in an 8-bit network.
+        detector: `"yolov5"`, `"yolov8"`, `"yolox"` or `"ssd"`: how the outputs become boxes.
+
+    Returns:
+        The network. Its `provenance["quality"]` has each layer's signal-to-noise and saturation.
+
+    Raises:
+        CnnaError: If the model has a layer that cnna lacks, if an argument does not suit the
+            model, or if the import disagrees with the model's own framework.
     """
     asked = None if format is None else Format.parse(format)
     check_widths(asked or adoption.FULL, weight_bits, dense_bits)

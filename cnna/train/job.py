@@ -92,9 +92,50 @@ def fit(
     dense_bits: int | None = None,
     first_core: bool = False,
 ) -> Network:
-    """Train a classifier, and write its best epoch to `output`: `cnna train` in Python.
+    """Train a classifier in fixed point and save its best epoch, as `cnna train` does.
 
-    The result's `provenance["training"]` holds the history and the accuracies.
+    After each epoch, a checkpoint and a plot of the curves are written beside `output`. The
+    same call resumes a run that was interrupted. For arrays in memory, or for another loss than
+    cross-entropy, use `prepare`. This needs Keras 3 on TensorFlow.
+
+    Args:
+        model: Any float model that `cnna.export` takes.
+        data: The path of labelled samples, such as a .npz or a folder with a subfolder of
+            images for each class.
+        output: The path of the `.cnna` file to write.
+        format: The fixed-point format `"qI.F"`, as in `cnna.export`.
+        epochs: The number of passes over the data.
+        batch_size: The number of samples in a step.
+        learning_rate: The highest rate of Adam. The default is 3e-4, or 1.5e-3 if no weight has
+            more than 5 bits, or 2e-3 if the model is untrained.
+        epoch_size: The number of samples drawn for an epoch; by default all.
+        validation: The share of each class that is held out, or from 1 on a number of samples.
+            The default is a tenth, and at most 5,000 samples.
+        test: The path of the samples that the final accuracy is measured on. By default it is
+            measured on the validation samples.
+        auto_scale: As in `prepare`.
+        new_head: Replace the last layer with one that scores the data's classes. A built-in
+            model always gets one.
+        freeze: As in `prepare`. A new last layer always trains.
+        seed: The seed for the split, the order of the samples and a new last layer.
+        restart: Ignore the checkpoint of an earlier run.
+        calibration: The samples that the first scales come from; by default training samples.
+        weights: As in `cnna.export`.
+        random_weights: As in `cnna.export`.
+        preprocessing: As in `cnna.export`.
+        labels: As in `cnna.export`.
+        input_shape: As in `cnna.export`.
+        outputs: As in `cnna.export`.
+        weight_bits: As in `cnna.export`. The weights train at this width.
+        dense_bits: As in `cnna.export`. The dense layers' weights train at this width.
+        first_core: As in `cnna.export`.
+
+    Returns:
+        The network that was saved. Its `provenance["training"]` has the history and accuracies.
+
+    Raises:
+        CnnaError: If `prepare` would refuse the model, if the data does not suit it, or if the
+            checkpoint beside `output` belongs to another run.
     """
     require_tensorflow()
     schedule = _Schedule(epochs, batch_size, learning_rate, epoch_size, validation)

@@ -35,7 +35,14 @@ class _Lowered:
 
 @keras.saving.register_keras_serializable("cnna")
 class QuantizedModel(keras.Model):
-    """What `cnna.train.prepare` returns. Inputs and outputs are laid out as the source model's."""
+    """A `keras.Model` that trains in fixed point. `cnna.train.prepare` makes one.
+
+    Its inputs and outputs are laid out as the source model's. `fit` and
+    `model(x, training=True)` run the training pass, which rounds where the accelerator rounds
+    and has gradients. `predict`, `evaluate` and `model(x)` give the accelerator's exact answers.
+
+    To load one that was saved as a `.keras` file, import this class first.
+    """
 
     def __init__(self, plan: Plan, name: str | None = None, trainable: bool = True) -> None:
         super().__init__(name=name, dtype="float32")
@@ -67,11 +74,26 @@ class QuantizedModel(keras.Model):
         return outputs[0] if len(outputs) == 1 else outputs
 
     def to_network(self) -> Network:
-        """The network that the evaluation pass runs. Save it with `.save("net.cnna")`."""
+        """Quantize the present weights into a network for the accelerator.
+
+        Returns:
+            A `cnna.Network` with exactly the answers of this model's `predict`. Further training
+            does not change it.
+
+        Raises:
+            CnnaError: If training has left NaN or infinity in the weights.
+        """
         return replace(self._network(), provenance=copy.deepcopy(self.plan.provenance))
 
     def integers(self, x: Any) -> dict[str, np.ndarray]:
-        """The evaluation pass's fixed-point tensors by name: (samples, channels, rows, columns)."""
+        """Compute the integers that the accelerator would hold in every layer.
+
+        Args:
+            x: Samples, as `cnna.Network.predict` takes them.
+
+        Returns:
+            Each fixed-point tensor by its name, as (samples, channels, rows, columns).
+        """
         net = self._network()
         tensors = reference.evaluate(net.graph, net.encode(x), keep_all=True)
         return {name: tensors[name] for name in fixed_point_tensors(net.graph)}

@@ -84,11 +84,37 @@ def prepare(
     dense_bits: int | None = None,
     first_core: bool = False,
 ) -> QuantizedModel:
-    """A `keras.Model` that trains in fixed point. Its `to_network()` gives what it has become.
+    """Make a `keras.Model` that trains with the accelerator's rounding in the loop.
 
-    Without `auto_scale` the format is plain Qi.f. `classes` replaces the last layer with a new
-    one, drawn with `seed`. `freeze` holds names of layers that keep their weights, or patterns
-    such as "block1_*". The other arguments are those of `cnna.export`.
+    Compile and fit it with any loss, callbacks and data. Its `to_network()` then gives the
+    trained network. This needs Keras 3 on TensorFlow.
+
+    Args:
+        model: Any float model that `cnna.export` takes.
+        calibration: Some of the training samples, in any form that `cnna.export` takes. The
+            first scales come from them.
+        format: The fixed-point format `"qI.F"`, as in `cnna.export`.
+        auto_scale: Let each tensor and each channel of weights have a scale of its own. If
+            False, every scale is 1 and the format is plain Qi.f.
+        classes: Replace the last layer with a new one that scores this many classes.
+        freeze: The names of layers that keep their weights, or patterns such as `"block1_*"`.
+        seed: The seed for the weights of a new last layer.
+        weights: As in `cnna.export`.
+        random_weights: As in `cnna.export`.
+        preprocessing: As in `cnna.export`.
+        labels: As in `cnna.export`.
+        input_shape: As in `cnna.export`.
+        outputs: As in `cnna.export`.
+        weight_bits: As in `cnna.export`. The weights train at this width.
+        dense_bits: As in `cnna.export`. The dense layers' weights train at this width.
+        first_core: As in `cnna.export`.
+
+    Returns:
+        The trainable model, calibrated and not yet compiled.
+
+    Raises:
+        CnnaError: If TensorFlow is missing, if the model is quantized already, or if
+            `cnna.export` would refuse the model or an argument.
     """
     require_tensorflow()
     core, names = (weight_bits, dense_bits, first_core), label_names(labels)
