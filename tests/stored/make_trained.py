@@ -1,6 +1,7 @@
 """Writes the training folder of the version that is its argument.
 
 Run it as a script, with its commit first on the path: 162455f for version1, d05ccdd for version2.
+make_samples.py writes that of the second release.
 """
 
 import os
@@ -45,7 +46,7 @@ def second_source():
 
 def main(version):
     os.chdir(Path(__file__).parent / version / "training")
-    onnx.save({"version1": first_source, "version2": second_source}[version](), "source.onnx")
+    onnx.save(first_source() if version == "version1" else second_source(), "source.onnx")
     y = np.arange(48) % 3
     x = np.random.default_rng(0).integers(4, size=(48, 1, 6, 6)).astype(np.float32) / 4
     x[np.arange(48), 0, 2 * y] += 1

@@ -1,30 +1,60 @@
-"""public.txt lists what programs may rely on. A line is never taken out of it."""
+"""public.txt lists what programs may rely on. A line is never taken out of it.
+
+A test fails if a listed name has gone, and also if a new one is not listed: it then prints the
+lines to add. A new command needs a run in `RUNS`, or a result in `results_of_other_commands`.
+"""
 
 import argparse
 import inspect
-from operator import attrgetter
+import re
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import cnna
 from cnna import cli as commands
+from cnna import demo
+from cnna.cli import setup, synth
+from cnna.costs.resources import estimate_resources
+from cnna.dse import plan
+from cnna.hardware import boards
+from cnna.hardware.config import Config
+from cnna.hardware.resources import FastPaths
+from cnna.importers import zoo
+from cnna.network import Preprocessing, detector, preprocessing
+from cnna.report.benchmark import Benchmark
+from cnna.report.comparison import Comparison, Cosimulation, Difference, LayerComparison
+from cnna.report.estimate import estimate_report
+from cnna.report.measurement import DramFigures, Measurement, Trial
+from cnna.report.run import LayerReport, Paging, Report
+from cnna.runtime import accelerator
+from cnna.runtime.loaded import Loaded
+from cnna.vision.results import Detection, Detections, Mask
+from tests.builder import Builder, same
+from tests.cores import CONFIGS
 from tests.detectors import picture
 from tests.dse.sweeps import FEW, small_network
-from tests.vision.conftest import detector, segmenter
+from tests.flows.overlay.amd import amd
+from tests.stored.make_samples import RELEASE
 from tests.vision.test_eval import write
 
+__all__ = ["amd"]
+
 LISTED = set(Path(__file__).with_name("public.txt").read_text().splitlines())
-DEMO = cnna.demo_folder()
-METHODS = {
-    "Accelerator": ("load", "add", "predict", "stream", "detect", "segment", "benchmark", "close"),
-    "Network": ("predict", "save"),
-}
-ATTRIBUTES = {
-    "Accelerator": "backend report",
-    "Network": "labels preprocessing provenance",
-    "train.QuantizedModel": "integers to_network",
+DEMO, NETWORKS = cnna.demo_folder(), RELEASE / "networks"
+# What the public functions give back. Their names cannot be imported from `cnna`.
+RESULTS = (Loaded, Report, LayerReport, Paging, Benchmark, Detections, Detection, Mask)
+# Of these only the fields are public.
+RECORDS = (Config, Preprocessing)
+# Members that cnna's own modules use, and that programs may not rely on.
+PRIVATE = {
+    "Network": "graph detector encode decode",
+    "QuantizedModel": "call float_graph training_pass get_config from_config",
+    "Report": "timed untimed without_counters measured share",
+    "Detections": "table",
 }
 # Their keys are users' words, or differ with the input.
 OPEN_TABLES = ("provenance", "limits", "networks", "lacking", "cycles_by_source", "fields")
@@ -33,21 +63,45 @@ RUNS = [
         *("export", DEMO / "fashion_vgg.onnx", "-o", "demo.cnna"),
         *("--preprocess", "unit", "--labels", DEMO / "labels.txt"),
     ),
+    (
+        *("train", RELEASE / "training/source.onnx", "--data", RELEASE / "training/data.npz"),
+        *("-o", "trained.cnna", "--epochs", 1),
+    ),
     ("info", "demo.cnna"),
     ("run", "demo.cnna", DEMO / "images/bag"),
+    ("run", "paged.cnna", "x.npy", "--backend", "csim", "--pool", 0.5),
     ("eval", "demo.cnna", DEMO / "images"),
-    ("run", "detector.cnna", "set/images"),
-    ("eval", "detector.cnna", "set"),
-    ("eval", "segmenter.cnna", "set"),
+    ("run", NETWORKS / "ssd.cnna", "set/images"),
+    ("eval", NETWORKS / "ssd.cnna", "set"),
+    ("eval", NETWORKS / "segmenter.cnna", "set"),
     ("bench", "net.cnna", "--seconds", 0.01),
+    ("bench", "paged.cnna", "--backend", "csim", "--pool", 0.5),
     ("estimate", "net.cnna"),
     ("compile", "demo.cnna", "--listing"),
+    ("compile", "chain.cnna", "--set", "activation_kib=64"),
     ("dse", "net.cnna", *FEW, "-o", "sweep"),
     ("build", "--scripts-only", "-o", "overlay"),
     ("boards", "ultra96v2"),
     ("notebooks",),
     ("doctor",),
 ]
+
+
+def results_of_other_commands():
+    """Of those that need a board or a slow tool. Only the keys matter, so any figure will do."""
+    config, board = CONFIGS["default"], boards.load("ultra96v2")
+    report = estimate_report(cnna.load(NETWORKS / "narrow_weights.cnna").graph, config)
+    timed = replace(report, source="rtl")
+    compared = Comparison(1, 1, [LayerComparison("a", "conv")], Difference(0, "a", 0, 0, 0, 0, 1))
+    synthesis = replace(estimate_resources(config), fast_paths=FastPaths(1, 1, 1, 1, ()))
+    trial = Trial("a", 1, 0, 1, 1, 1)
+    return {
+        "demo": demo.Outcome(True, "q2.14", 1, [demo.Answer("a", "a", 1, True)], 0, timed),
+        "cosim": Cosimulation(compared, config, 0, None),
+        "synth": synth.Synthesized(board, config, synthesis),
+        "measure": Measurement(board.name, config, (trial,), DramFigures(1, 1, True)),
+        "setup": setup.Toolbox([setup.ReadyTool("yosys", "1", "a", False)]),
+    }
 
 
 def arguments(name, function):
@@ -59,33 +113,66 @@ def arguments(name, function):
             yield f"{name} takes {each.name}{position}{needed}"
 
 
+def members(name, kind):
+    own = {*vars(kind), *(field.name for field in (fields(kind) if is_dataclass(kind) else ()))}
+    for member in own - set(PRIVATE.get(kind.__name__, "").split()):
+        if not member.startswith("_"):
+            value, path = getattr(kind, member, None), f"{name}.{member}"
+            yield from arguments(path, value) if inspect.isroutine(value) else [path]
+
+
 def python_names():
-    yield from (f"cnna.{name}" for name in cnna.__all__)
-    yield from (f"cnna.train.{name}" for name in cnna.train.__all__)
-    for name in ("Accelerator", "export", "load"):
-        yield from arguments(f"cnna.{name}", getattr(cnna, name))
-    for name in ("fit", "prepare"):
-        yield from arguments(f"cnna.train.{name}", getattr(cnna.train, name))
-    for kind, names in METHODS.items():
-        for name in names:
-            yield from arguments(f"cnna.{kind}.{name}", getattr(getattr(cnna, kind), name))
-    for kind, names in ATTRIBUTES.items():
-        found = attrgetter(kind)(cnna)
-        has = {*dir(found), *getattr(found, "__annotations__", ())}
-        yield from (f"cnna.{kind}.{name}" for name in names.split() if name in has)
+    for package in (cnna, cnna.train):
+        for name in package.__all__:
+            value, path = getattr(package, name), f"{package.__name__}.{name}"
+            is_called = inspect.isfunction(value) or value is cnna.Accelerator
+            yield from arguments(path, value) if is_called else [path]
+            yield from members(path, value) if inspect.isclass(value) else ()
+    for kind in RESULTS:
+        yield from members(f"cnna: {kind.__name__}", kind)
+    for kind in RECORDS:
+        yield from (f"cnna: {kind.__name__}.{field.name}" for field in fields(kind))
 
 
-def flags():
+def parsers():
     (choice,) = (
         a for a in commands._parser()._actions if isinstance(a, argparse._SubParsersAction)
     )
-    for name, parser in choice.choices.items():
-        for action in parser._actions:
-            yield from (f"$ {name} {flag}" for flag in action.option_strings)
+    return choice.choices
+
+
+def flags():
+    for name, parser in parsers().items():
+        operands = (action for action in parser._actions if not action.option_strings)
+        spellings = [(f"operand {place}", action) for place, action in enumerate(operands)]
+        spellings += [(flag, each) for each in parser._actions for flag in each.option_strings]
+        for spelling, action in spellings:
+            yield f"$ {name} {spelling}"
+            yield from (f"$ {name} {spelling} {value}" for value in action.choices or ())
+
+
+def words():
+    """What users type as the values of arguments, and the variables that they set."""
+    sources = "".join(path.read_text() for path in Path(cnna.__file__).parent.rglob("*.py"))
+    kinds = {
+        "backend": accelerator._BACKENDS,
+        "board": boards.names(),
+        "model": [f"zoo:{name}" for name in zoo.names()],
+        "detector": detector.FAMILIES,
+        "preset": [*preprocessing.PRESETS, *preprocessing._ALIASES],
+        "interpolation": preprocessing.INTERPOLATIONS,
+        "channels": preprocessing.CHANNEL_ORDERS,
+        "layout": preprocessing.LAYOUTS,
+        "objective": plan.OBJECTIVES,
+        "limit": plan.LIMITS,
+        "level": plan.LEVELS,
+        "variable": re.findall(r'"(CNNA_[A-Z_]+)"', sources),
+    }
+    return [f"word {kind} {word}" for kind, known in kinds.items() for word in known]
 
 
 def keys(value, path):
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         for item in value:
             yield from keys(item, path)
     elif isinstance(value, dict):
@@ -96,30 +183,47 @@ def keys(value, path):
 
 
 def assert_listed(found, start):
-    listed = {line for line in LISTED if line.startswith(start)}
-    gone, new = sorted(listed - set(found)), sorted(set(found) - listed)
-    assert not gone, f"programs rely on {gone}"
-    assert not new, f"add {new} to public.txt, if they are to stay for good"
+    found, listed = set(found), {line for line in LISTED if line.startswith(start)}
+    gone, new = ("\n".join(sorted(lines)) for lines in (listed - found, found - listed))
+    if gone:
+        pytest.fail(f"programs rely on these, which have gone:\n{gone}", pytrace=False)
+    if new:
+        pytest.fail(f"add these to public.txt, if they are to stay for good:\n{new}", pytrace=False)
+
+
+def test_every_line_is_of_a_kind_that_is_checked():
+    assert all(line.startswith(("cnna", "$ ", "word ", "json ")) for line in LISTED)
+    with_keys = {run[0] for run in RUNS} | results_of_other_commands().keys()
+    assert with_keys == parsers().keys() == {s.split()[1] for s in LISTED if s.startswith("json ")}
 
 
 @pytest.mark.slow
 def test_python_names():
-    assert_listed([*python_names()], "cnna.")
+    assert_listed(python_names(), "cnna")
 
 
 def test_flags():
-    assert_listed([*flags()], "$ ")
+    assert_listed(flags(), "$ ")
+
+
+def test_words():
+    assert_listed(words(), "word ")
 
 
 @pytest.mark.slow
-def test_json_keys(cli, tmp_path, monkeypatch):
-    """Of the commands that need no hardware tool. The others' tests read their keys."""
+def test_json_keys(cli, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     small_network(Path("net.cnna"))
-    detector("ssd").save("detector.cnna")
-    segmenter().save("segmenter.cnna")
+    b = Builder(0, (16, 48, 48), samples=1)
+    b.finish(b.conv(b.conv(b.input, 64, same(3)), 16))[0].save("chain.cnna")
+    b = Builder(0, (16, 4, 4), samples=1)
+    b.finish(b.dense(b.input, 2048))[0].save("paged.cnna")
+    np.save("x.npy", b.x)
     write("set/images/a.png", picture(8, 8))
     write("set/masks/a.png", Image.new("L", (8, 8)))
     write("set/labels/a.txt", "0 .5 .5 1 1")
-    found = [key for run in RUNS for key in keys(cli(*run, "--json").json, f"json {run[0]}")]
-    assert_listed(found, "json ")
+    printed = [(run[0], cli(*run, "--json").json) for run in RUNS]
+    printed += [(name, result.as_dict()) for name, result in results_of_other_commands().items()]
+    request.getfixturevalue("amd")  # only now, since it leaves nothing else on PATH
+    printed.append(("build", cli("build", "-o", "overlay", "--json").json))
+    assert_listed((key for name, whole in printed for key in keys(whole, f"json {name}")), "json ")

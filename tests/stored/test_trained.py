@@ -10,7 +10,7 @@ import cnna
 from cnna.train import QuantizedModel
 from tests.keras_models import keras
 
-KINDS = {"version1": 6, "version2": 5}  # of layer, in each one's model
+KINDS = {"version1": 6, "version2": 5, "second_release": 5}  # of layer, in each one's model
 
 
 @pytest.fixture(params=KINDS)
