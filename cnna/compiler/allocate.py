@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from cnna.compiler.constants import Constant
 from cnna.compiler.frames import FrameReader
+from cnna.compiler.lives import first_gap, lives
 from cnna.compiler.program import Location, Segment, aligned
 from cnna.compiler.tile import TiledStart
 from cnna.hardware.symbols import Symbol
@@ -27,7 +28,8 @@ def allocate(
     memory = _Memory()
     transfers = (each for start in starts for each in (*start.uploads, *start.downloads))
     shared_with_host = {transfer.view.symbol for transfer in transfers}
-    for symbol, life in _lives(starts).items():
+    touched = (turn.tiled.maps for start in starts for turn in start.turns)
+    for symbol, life in lives([view.symbol for view in maps] for maps in touched).items():
         if symbol in shared_with_host:
             memory.add_buffer(symbol)
         elif symbol not in on_chip:
@@ -44,17 +46,6 @@ def allocate(
         memory.add_buffer(reader.frames.address.symbol)
         memory.add_constant(reader.levels)
     return Allocation(tuple(memory.segments), memory.locations)
-
-
-def _lives(starts: Sequence[TiledStart]) -> dict[Symbol, range]:
-    """For each map, the turns from the first that touches it to the last."""
-    lives: dict[Symbol, range] = {}
-    for position, turn in enumerate(turn for start in starts for turn in start.turns):
-        for symbol in (view.symbol for view in turn.tiled.maps):
-            lives[symbol] = range(
-                lives[symbol].start if symbol in lives else position, position + 1
-            )
-    return lives
 
 
 class _Memory:
@@ -80,10 +71,12 @@ class _Memory:
         """In the first gap that is free for all of `life`."""
         size = aligned(symbol.size)
         for number, taken in self._scratch.items():
-            offset = 0
-            for start, end, other in sorted(taken, key=lambda entry: entry[0]):
-                if other.start < life.stop and life.start < other.stop and start < offset + size:
-                    offset = max(offset, end)
+            in_the_way = [
+                (start, end)
+                for start, end, other in taken
+                if other.start < life.stop and life.start < other.stop
+            ]
+            offset = first_gap(in_the_way, size)
             if offset + size <= max(SEGMENT_BYTES, self.segments[number].size):
                 break
         else:

@@ -67,7 +67,7 @@ class StartWriter:
             for made in self._writer(tiled).commands(rows, repeats, loop):
                 for command in self._stores(made) if isinstance(made, Store) else (made,):
                     yield self._waits.added_to(command) if self._config.fusion else command
-        yield logging(self._log, self._records, self._config)
+        yield end_of_step(self._log, self._records, self._config)
         self._records += 1
 
     def _stores(self, store: Store) -> Iterator[Store]:
@@ -81,7 +81,7 @@ class StartWriter:
         return iter(stores)
 
 
-def logging(log: Symbol, record: int, config: Config) -> Fence | Mark:
-    """What ends a step. Without fusion, it also keeps the next one from reading too early."""
+def end_of_step(log: Symbol, record: int, config: Config) -> Fence | Mark:
+    """Logs the counters. Without fusion, it also keeps the next step from reading too early."""
     target = Address(log, record * isa.COUNTERS.size)
     return Mark(target) if config.fusion else Fence(log=True, target=target)

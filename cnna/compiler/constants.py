@@ -14,7 +14,7 @@ from cnna.graph.fixed import RESCALE_ROWS
 from cnna.hardware import isa
 from cnna.hardware.config import Config
 from cnna.hardware.symbols import Symbol
-from cnna.integers import ceil_div
+from cnna.integers import ceil_div, round_up
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +44,7 @@ def weight_blocks(weights: np.ndarray, bits: int, config: Config) -> np.ndarray:
     )
     blocks = cut.transpose(0, 2, 4, 5, 3, 1)
     outer, beat, first = blocks.shape[:4], config.strip_bits // bits, 0
-    values = np.zeros(
-        (*outer, ceil_div(config.in_lanes * config.out_lanes, beat) * beat), cut.dtype
-    )
+    values = np.zeros((*outer, round_up(config.in_lanes * config.out_lanes, beat)), cut.dtype)
     for strips in config.sweeps(bits):
         stop = first + strips * config.strip_bits // config.word_bits
         sweep = values[..., first * config.in_lanes : stop * config.in_lanes]

@@ -8,11 +8,12 @@ again after. So is a table.
 from __future__ import annotations
 
 from bisect import bisect
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate, count, pairwise
 
-from cnna.compiler.commands import Routine, logging
+from cnna.compiler.commands import Routine, end_of_step
+from cnna.compiler.lives import lives
 from cnna.compiler.program import Step
 from cnna.costs.units import UnitCosts
 from cnna.hardware import isa
@@ -30,7 +31,8 @@ class Cuts:
 
     def __init__(self, routine: Routine, costs: UnitCosts) -> None:
         self.routine, self._costs = routine, costs
-        uncut = {position for life in _lives_on_chip(routine.commands) for position in life}
+        on_chip = lives(_needed_on_chip(routine.commands)).values()
+        uncut = {position for life in on_chip for position in life[1:]}
         self.beginnings = {
             position: load
             for position, load in _beginnings(routine.commands)
@@ -54,12 +56,12 @@ class Cuts:
         if not is_last:
             _free_last_input(commands)
             if not isinstance(commands[-1], Fence | Mark):
-                commands.append(logging(routine.log, 0, config))
+                commands.append(end_of_step(routine.log, 0, config))
                 steps[-1] = self._longer_by(commands[-1], steps[-1])
         records = count()
         return Routine(
             tuple(
-                logging(routine.log, next(records), config)
+                end_of_step(routine.log, next(records), config)
                 if isinstance(command, Fence | Mark)
                 else command
                 for command in commands
@@ -124,24 +126,19 @@ def _beginnings(commands: tuple[Command, ...]) -> Iterator[tuple[int, Load | Non
                 yield position, load if full_slots else None
 
 
-def _lives_on_chip(commands: tuple[Command, ...]) -> Iterable[range]:
-    """For each map there, the commands after its first STORE, to the last that needs it."""
-    lives: dict[Symbol, range] = {}
+def _needed_on_chip(commands: tuple[Command, ...]) -> Iterator[list[Symbol]]:
+    """For each command, the maps in the scratchpad that it needs."""
     source = None  # of the latest LOAD, which a cut would repeat
-    for position, command in enumerate(commands):
+    for command in commands:
         needed = []
         if isinstance(command, Load):
             source = command.source if command.on_chip else None
         elif isinstance(command, Compute):
             needed = [source]
         elif isinstance(command, Store):
-            needed = [command.target] * command.on_chip + [
-                command.residual
-            ] * command.residual_on_chip
-        for symbol, _ in filter(None, needed):
-            first = lives[symbol].start if symbol in lives else position + 1
-            lives[symbol] = range(first, position + 1)
-    return lives.values()
+            needed = [command.target] * command.on_chip
+            needed += [command.residual] * command.residual_on_chip
+        yield [address.symbol for address in needed if address]
 
 
 def _free_last_input(commands: list[Command]) -> None:

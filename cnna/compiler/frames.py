@@ -23,7 +23,7 @@ from cnna.hardware.config import Config
 from cnna.hardware.instructions import Command, Load
 from cnna.hardware.isa import PIXEL_BYTES
 from cnna.hardware.symbols import Address, Symbol
-from cnna.integers import ceil_div
+from cnna.integers import ceil_div, round_up
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class FrameReader:
         beat, lead = self.config.map_port_bits // 8, self.config.lead_pixels
 
         def whole_beats(pixels: int) -> int:
-            return ceil_div(pixels * PIXEL_BYTES, beat) * beat
+            return round_up(pixels * PIXEL_BYTES, beat)
 
         pitch = whole_beats(columns)
         first = top * pitch + whole_beats(left + lead)

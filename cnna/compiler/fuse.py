@@ -16,6 +16,7 @@ from typing import NamedTuple
 from cnna.compiler import scratchpad, tiling
 from cnna.compiler.chains import Chain, chains_ending_at
 from cnna.compiler.layout import View
+from cnna.compiler.lives import lives
 from cnna.compiler.maps import Maps
 from cnna.compiler.schedule import Job, Schedule, Start
 from cnna.compiler.scratchpad import Ring, Tenancy
@@ -58,30 +59,19 @@ def fuse(plan: Schedule, maps: Maps, page_bytes: int | None = None) -> Fusion:
         for start in plan.order
         if isinstance(start, Start)
     ]
-    lives = [_lives(jobs, maps) for jobs in starts]
+    alive = [lives(maps.of_job(job).symbols for job in jobs) for jobs in starts]
     # The core keeps nothing from one start to the next, and the host cannot reach the scratchpad.
-    uses = Counter(symbol for each in lives for symbol in each)
+    uses = Counter(symbol for each in alive for symbol in each)
     uses.update(maps.view(name).symbol for name in plan.uploaded | plan.downloaded)
     chains: list[Bands] = []
     rings: dict[Symbol, Ring] = {}
-    for jobs, each in zip(starts, lives, strict=True):
+    for jobs, each in zip(starts, alive, strict=True):
         private = {symbol: life for symbol, life in each.items() if uses[symbol] == 1}
         search = _Search(jobs, private, maps, page_bytes)
         for found in search.fusions(range(len(jobs)), maps.config.scratchpad_words):
             chains += found.chains
             rings.update(found.rings)
     return Fusion(tuple(chains), rings)
-
-
-def _lives(jobs: Sequence[Job], maps: Maps) -> dict[Symbol, range]:
-    """For each map, the jobs from the first that touches it to the last."""
-    lives: dict[Symbol, range] = {}
-    for position, job in enumerate(jobs):
-        inputs, _, target = maps.of_job(job)
-        for view in (*inputs, target):
-            first = lives[view.symbol].start if view.symbol in lives else position
-            lives[view.symbol] = range(first, position + 1)
-    return lives
 
 
 class _Move(NamedTuple):
@@ -250,8 +240,7 @@ class _JobCosts:
         )
 
     def _symbols_of(self, job: Job) -> frozenset[Symbol]:
-        inputs, _, target = self._maps.of_job(job)
-        return frozenset(view.symbol for view in (*inputs, target))
+        return frozenset(self._maps.of_job(job).symbols)
 
     def _works_of(self, job: Job, on_chip: frozenset[Symbol], banded: bool) -> Counter[Work]:
         return Counter(one.work(job.weight_bits, on_chip) for one in self._maps.passes(job, banded))
@@ -268,7 +257,8 @@ class _JobCosts:
         """In each band. The drain holds one table, and takes a cycle for each of its segments."""
         lookups = (self._maps.passes(link.job, True)[0].rescale.lookup for link in chain.links)
         tables = [table for table, _ in groupby(each.table.tobytes() for each in lookups if each)]
-        return len(tables) - (tables[:1] == tables[-1:] != [])
+        stays_for_next_band = bool(tables) and tables[0] == tables[-1]
+        return len(tables) - stays_for_next_band
 
     def _weight_bytes(self, job: Job) -> int:
         works = self._works(job, frozenset(), False).items()

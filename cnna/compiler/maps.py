@@ -15,6 +15,7 @@ from cnna.compiler.schedule import Job, Schedule
 from cnna.errors import CnnaError
 from cnna.graph import Graph
 from cnna.hardware.config import Config
+from cnna.hardware.symbols import Symbol
 from cnna.integers import ceil_div
 
 
@@ -24,6 +25,11 @@ class JobMaps(NamedTuple):
     inputs: tuple[View, ...]
     folded: View | None
     target: View
+
+    @property
+    def symbols(self) -> list[Symbol]:
+        """Of the maps that could stay on chip, which a folded input cannot."""
+        return [view.symbol for view in (*self.inputs, self.target)]
 
 
 class Maps:

@@ -1,8 +1,8 @@
 """Fits a program into less contiguous memory than its weights take.
 
 The weights are divided into pages. As many as fit stay in the pool, and the others take turns in a
-few frames, which the host fills while the core works from the rest. It is all settled here, so the
-driver only follows a list of copies.
+few page frames, which the host fills while the core works from the rest. It is all settled here, so
+the driver only follows a list of copies. A frame here is always one of those, and no camera's.
 """
 
 from __future__ import annotations
@@ -30,6 +30,7 @@ from cnna.costs.units import UnitCosts
 from cnna.hardware import isa
 from cnna.hardware.instructions import Compute
 from cnna.hardware.symbols import Symbol
+from cnna.integers import power_of_two_within
 
 MAX_PAGE_BYTES = 4 << 20
 _PAGES_IN_POOL = 16  # at least, so that the frames take a small part of it
@@ -42,7 +43,7 @@ def page_bytes(program: Program, budget: int) -> int:
     constants = sum(whole_blocks(segment.size) for segment in program.segments if segment.constants)
     room = budget - (program.footprint - constants)
     size = max(room // _PAGES_IN_POOL, BLOCK_BYTES)
-    return min(1 << size.bit_length() - 1, MAX_PAGE_BYTES)
+    return min(power_of_two_within(size), MAX_PAGE_BYTES)
 
 
 @dataclass
@@ -95,7 +96,7 @@ class Pager:
         segments = [*kept, self._records, *(self._pages[number] for number in resident)]
         homes = {number: len(kept) + 1 + place for place, number in enumerate(resident)}
         homes[len(sizes)] = len(kept)  # the channel records, which count as a last page
-        turns = _Turns(
+        swapper = _Swapper(
             source,
             [*self._pages, self._records],
             homes,
@@ -105,12 +106,12 @@ class Pager:
         routines = zip(self._cuts, self._stretches, strict=True)
         for item in source.commands:
             if isinstance(item, Routine):
-                turns.add_routine(*next(routines))
+                swapper.add_routine(*next(routines))
             else:
-                turns.stages.append(item)
+                swapper.stages.append(item)
         segments += [Segment(frame_size) for _ in range(frames)]
         pages = (self._pages[number] for number in paged)
-        return source.program_of(segments, turns.stages, pages, turns.fetches)
+        return source.program_of(segments, swapper.stages, pages, swapper.fetches)
 
 
 def _segment(constants: Iterable[Constant]) -> Segment:
@@ -179,7 +180,7 @@ def _choose(sizes: Sequence[int], cycles: Sequence[float], room: int) -> tuple[l
     return paged, frames
 
 
-class _Turns:
+class _Swapper:
     """Cuts routines wherever a page is missing, and gives it the frame that has lain longest."""
 
     def __init__(

@@ -75,29 +75,29 @@ class Pass:
         """`weight_bits` are those of a pass over the whole array."""
         source, target = self.sources[0], self.target
         return Work(
-            (source.rows, source.columns),
-            tuple(view.planes for view in self.sources),
-            (target.rows, target.columns),
-            target.planes,
-            (
+            source_size=(source.rows, source.columns),
+            source_planes=tuple(view.planes for view in self.sources),
+            size=(target.rows, target.columns),
+            target_planes=target.planes,
+            contiguous_rows=(
                 source.row_pitch == source.columns * source.word_bytes,
                 target.row_pitch == target.columns * target.word_bytes,
             ),
-            Window(self.window.kernel, self.window.stride, self.window.dilation),
-            self.pool,
-            self.lanewise,
-            self.weights is not None,
-            self.residual is not None,
-            len(self.repeats),
-            0 if self.lanewise else weight_bits,
-            self.padding.ndim > 0,
-            2 if target.upper_offset else 1,
-            self.taps,
-            self.stacked,
-            OnChip(
-                all(view.symbol in on_chip for view in self.sources),
-                self.residual is not None and self.residual.symbol in on_chip,
-                target.symbol in on_chip,
+            window=Window(self.window.kernel, self.window.stride, self.window.dilation),
+            pool=self.pool,
+            lanewise=self.lanewise,
+            has_weights=self.weights is not None,
+            has_residual=self.residual is not None,
+            repeats=len(self.repeats),
+            weight_bits=0 if self.lanewise else weight_bits,
+            pad_words=self.padding.ndim > 0,
+            stores=2 if target.upper_offset else 1,
+            taps=self.taps,
+            stacked=self.stacked,
+            on_chip=OnChip(
+                source=all(view.symbol in on_chip for view in self.sources),
+                residual=self.residual is not None and self.residual.symbol in on_chip,
+                target=target.symbol in on_chip,
             ),
         )
 

@@ -16,7 +16,7 @@ from cnna.compiler.partition import OnHost, Partition
 from cnna.graph import Graph
 from cnna.hardware.config import Config
 from cnna.hardware.symbols import Symbol
-from cnna.integers import ceil_div
+from cnna.integers import round_up
 
 BLOCK_BYTES = 4096  # what contiguous memory is handed out in
 CODE_WORD_BITS = 64  # code is held in integers of this size, so that each address is one of them
@@ -24,11 +24,11 @@ _ALIGNMENT = 256  # a whole burst on every board
 
 
 def whole_blocks(size: int) -> int:
-    return ceil_div(size, BLOCK_BYTES) * BLOCK_BYTES
+    return round_up(size, BLOCK_BYTES)
 
 
 def aligned(size: int) -> int:
-    return ceil_div(size, _ALIGNMENT) * _ALIGNMENT
+    return round_up(size, _ALIGNMENT)
 
 
 class Location(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cnna.compiler.layout import View
+from cnna.compiler.lives import first_gap
 from cnna.graph import Pair
 from cnna.hardware import isa
 from cnna.hardware.symbols import Symbol
@@ -65,10 +66,7 @@ def _first_fit(tenancies: Sequence[Tenancy], room: int) -> dict[Symbol, Ring] | 
     rings = {}
     taken: defaultdict[int, list[Pair]] = defaultdict(list)  # during each job: from, and to
     for each in tenancies:
-        first = 0
-        for start, end in sorted({words for job in each.life for words in taken[job]}):
-            if start < first + each.size:
-                first = max(first, end)
+        first = first_gap({words for job in each.life for words in taken[job]}, each.size)
         if first + each.size > room:
             return None
         for job in each.life:

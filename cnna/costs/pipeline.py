@@ -268,7 +268,8 @@ class Pipeline:
         maps, weights, operands, results = self._flows
         wake, now = self._begin(), self.now
 
-        # What each unit would use in a cycle, and what the ports give it.
+        # In a cycle at full speed: the array `eats` bytes of weights, the drain `reads` and
+        # `writes` bytes, and its residual takes these `shares` of the scratchpad's port.
         eats = reads = writes = shares = 0.0
         if self._summing is not None:
             eats = self._to_sum[0].weights / self._to_sum[0].cycles

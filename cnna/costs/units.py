@@ -15,7 +15,7 @@ import numpy as np
 from cnna.hardware import depths, isa
 from cnna.hardware.config import Config
 from cnna.hardware.instructions import Command, Compute, Fence, Load, Mark, Query, Store
-from cnna.integers import ceil_div
+from cnna.integers import ceil_div, round_up
 
 # A number, or a NumPy array of them where the formula weighs many tilings at once.
 Amount = Any
@@ -92,7 +92,7 @@ class UnitCosts:
         """Of one block of weights, in whole beats. A diagonal's weights are words."""
         config, beat = self.config, self.weights.beat_bytes
         size = config.in_lanes * config.out_lanes * weight_bits // 8
-        return ceil_div(config.word_bytes if lanewise else size, beat) * beat * taps
+        return round_up(config.word_bytes if lanewise else size, beat) * taps
 
     def fill_cycles(self, lanewise: bool, weight_bits: int) -> int:
         """The array's, to take one block. It is written row by row, in one sweep after another."""

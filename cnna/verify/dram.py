@@ -16,6 +16,7 @@ from cnna.hardware import isa
 from cnna.hardware.config import Config
 from cnna.hardware.isa import Opcode
 from cnna.hardware.registers import Register
+from cnna.integers import power_of_two_within
 from cnna.report.measurement import DramFigures
 from cnna.runtime import control
 from cnna.runtime.devices import Buffer, Device
@@ -68,9 +69,9 @@ class _Flood:
         self._block_bytes = config.out_lanes * config.word_bytes
         self._block_beats = self._block_bytes * 8 // config.strip_bits  # on each port
         word_beats = config.word_bytes * 8 // config.map_port_bits
-        words = _power_of_two_within(min(config.slot_words, _ROUND_BEATS // word_beats))
+        words = power_of_two_within(min(config.slot_words, _ROUND_BEATS // word_beats))
         self._beats = words * word_beats
-        self._row_words = _power_of_two_within(config.accumulator_pixels)
+        self._row_words = power_of_two_within(config.accumulator_pixels)
         block_cycles = max(self._block_beats + 1, isa.MIN_BLOCK_CYCLES)
         self.full = _Round(words, max(self._beats // block_cycles, 1), words)
         self.shortest_burst = min(
@@ -96,7 +97,7 @@ class _Flood:
             self.full.weight_blocks * self._block_bytes,
             config.in_lanes * isa.CHANNEL.size,
         )
-        step = _power_of_two_within(2 * largest - 1)
+        step = power_of_two_within(2 * largest - 1)
         region = rounds * step  # each port walks through one of its own
         with _buffer(self._device, bytes(4 * region)) as data:
             starts = range(data.address, data.address + region, step)
@@ -158,7 +159,3 @@ def _buffer(device: Device, data: bytes) -> Iterator[Buffer]:
         yield buffer
     finally:
         control.release(device, [buffer])
-
-
-def _power_of_two_within(limit: int) -> int:
-    return 1 << limit.bit_length() - 1
