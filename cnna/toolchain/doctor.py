@@ -26,7 +26,10 @@ _PACKAGES = {
     "ai-edge-litert": "TFLite models",
     "hls4ml": "the hls4ml backend",
     "cocotb": "cnna cosim",
+    "cocotbext-axi": "cnna cosim",
+    "pycocotools": "a detector's mAP",
     "matplotlib": "plots",
+    "distributed": "cnna dse --scheduler",
     "py-rattler": "cnna setup",
 }
 _OTHER_NAMES = {"tensorflow": ("tensorflow-cpu", "tensorflow-aarch64", "tensorflow-macos")}
