@@ -18,12 +18,19 @@ from cnna.verify.cosim import MAX_SEED, cosimulate
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("net", metavar="NET", help="a .cnna file")
-    parser.add_argument("inputs", metavar="INPUT", nargs="+", help="as for `cnna run`")
+    parser.add_argument("inputs", metavar="INPUT", nargs="+", help="the samples, as for `cnna run`")
     parser.add_argument(
-        "--samples", metavar="N", type=int, help="at most N, evenly spread (default: all)"
+        "--samples",
+        metavar="N",
+        type=int,
+        help="run at most N samples, evenly spread (default: all)",
     )
     parser.add_argument(
-        "--seed", metavar="N", type=int, default=0, help="of the stalls (default: %(default)s)"
+        "--seed",
+        metavar="N",
+        type=int,
+        default=0,
+        help="the seed of the random stalls (default: %(default)s)",
     )
     parser.add_argument("--waves", metavar="FILE.vcd", help="write a waveform of the whole run")
     options.add_hardware(parser)

@@ -78,7 +78,7 @@ def _of_boxes(args: argparse.Namespace, net: Network, thresholds: Thresholds) ->
         series = Series(accelerator, net, data)
         found = (
             decoder.from_outputs(outputs, data.picture(index), thresholds)
-            for index, outputs in enumerate(pictures.answers("eval", series, args.batch))
+            for index, outputs in enumerate(series.answers("eval", args.batch))
         )
         result = precision.mean_average_precision(truth, found)
     return Evaluation(series.report.source, result, series.report.input_saturated)
@@ -92,7 +92,7 @@ def _of_masks(args: argparse.Namespace, net: Network) -> Evaluation:
         series = Series(accelerator, net, data)
         found = (
             decoder.from_output(outputs[0], data.picture(index))
-            for index, outputs in enumerate(pictures.answers("eval", series, args.batch))
+            for index, outputs in enumerate(series.answers("eval", args.batch))
         )
         result = overlap.mean_iou([mask for _, mask in pairs], found, decoder.classes, notes)
     text.warn(notes)

@@ -62,12 +62,17 @@ def add_model(parser: argparse.ArgumentParser) -> None:
         help="keep to what an overlay of the first release runs: no zero points or wide results",
     )
     add("--weights", metavar="FILE", help="a Keras file of weights for a built-in model")
-    add("--random-weights", action="store_true", help="for timing a built-in model")
+    add(
+        "--random-weights",
+        action="store_true",
+        help="give a built-in model random weights, to time it",
+    )
     add(
         "--input-shape",
         metavar="SHAPE",
         action="append",
-        help="for a model that leaves sizes open, such as 3x224x224; once for each input",
+        help="the shape of an input whose sizes the model leaves open, such as 3x224x224; give it "
+        "once for each input",
     )
     add(
         "--outputs",
@@ -83,14 +88,27 @@ def add_model(parser: argparse.ArgumentParser) -> None:
         "How an image becomes an input: resize, crop the centre to the model's size, then "
         "(pixel * scale - mean) / std. The .cnna file keeps these steps.",
     ).add_argument
-    add("--preprocess", metavar="PRESET", help=f"one of {', '.join(preprocessing.PRESETS)}")
-    add("--resize", metavar="SIZE", type=_sides, help="the shorter side, or ROWSxCOLUMNS")
-    add("--interpolation", metavar="KIND", help=", ".join(preprocessing.INTERPOLATIONS))
-    add("--channels", metavar="ORDER", help=", ".join(preprocessing.CHANNEL_ORDERS))
+    add("--preprocess", metavar="PRESET", help=f"a preset: {', '.join(preprocessing.PRESETS)}")
+    add(
+        "--resize",
+        metavar="SIZE",
+        type=_sides,
+        help="resize the shorter side to SIZE, or both to ROWSxCOLUMNS",
+    )
+    add(
+        "--interpolation",
+        metavar="KIND",
+        help=f"how to resize: {', '.join(preprocessing.INTERPOLATIONS)}",
+    )
+    add(
+        "--channels",
+        metavar="ORDER",
+        help=f"the model's colours: {', '.join(preprocessing.CHANNEL_ORDERS)}",
+    )
     add("--layout", help="hwc or chw, where the input's shape does not tell")
     add("--scale", type=_number, help="a factor on pixels of 0 to 255, such as 1/255")
-    add("--mean", type=_numbers, nargs="+", help="one value, or one for each channel")
-    add("--std", type=_numbers, nargs="+", help="one value, or one for each channel")
+    add("--mean", type=_numbers, nargs="+", help="what to subtract: one value, or one a channel")
+    add("--std", type=_numbers, nargs="+", help="what to divide by: one value, or one a channel")
 
 
 def model_options(args: argparse.Namespace) -> dict[str, Any]:
@@ -108,12 +126,10 @@ def model_options(args: argparse.Namespace) -> dict[str, Any]:
         "labels": args.labels,
         "input_shape": args.input_shape,
         "outputs": args.outputs,
+        "weight_bits": args.weight_bits,
+        "dense_bits": args.dense_bits,
+        "first_core": args.first_core,
     }
-
-
-def core_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The rest of those keywords, which say what the core is to hold."""
-    return {key: getattr(args, key) for key in ("weight_bits", "dense_bits", "first_core")}
 
 
 def execute(args: argparse.Namespace) -> Exported:
@@ -121,9 +137,7 @@ def execute(args: argparse.Namespace) -> Exported:
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ExportWarning)  # printed below, from the provenance
-        net = export(
-            args.model, **model_options(args), **core_options(args), detector=args.detector
-        )
+        net = export(args.model, **model_options(args), detector=args.detector)
     net.save(args.output)
     provenance = dict(net.provenance)
     quality = Quality.from_dict(provenance.pop("quality"))

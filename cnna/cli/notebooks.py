@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         nargs="?",
         default=".",
-        help="where they go (default: this folder); a file that is there already is kept",
+        help="where the notebooks go (default: this folder); a file that is there already is kept",
     )
 
 

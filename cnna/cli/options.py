@@ -32,13 +32,14 @@ def add_backend(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         type=int,
         default=1,
-        help="samples in one start of the core, which share the dense layers' weight traffic",
+        help="how many samples the core takes at once; they share the reading of the dense "
+        "layers' weights (default: %(default)s)",
     )
     parser.add_argument(
         "--pool",
         metavar="MIB",
         type=float,
-        help="the contiguous memory to plan for; weights that do not fit are paged "
+        help="the most contiguous memory to use; weights that do not fit are paged "
         "(default: all of a board's, and no limit on a simulator)",
     )
 
@@ -92,7 +93,11 @@ def add_compiling(parser: argparse.ArgumentParser) -> None:
     """What a command needs to compile a network without running it."""
     parser.add_argument("net", metavar="NET", help="a .cnna file")
     parser.add_argument(
-        "--batch", metavar="N", type=int, default=1, help="samples in one start, as for `cnna run`"
+        "--batch",
+        metavar="N",
+        type=int,
+        default=1,
+        help="how many samples the core takes at once (default: %(default)s)",
     )
     add_hardware(parser)
 
@@ -135,7 +140,9 @@ def add_hardware(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("hardware")
     add_board(group)
     group.add_argument(
-        "--config", metavar="FILE.toml", help="settings that change the board's default"
+        "--config",
+        metavar="FILE.toml",
+        help="a file of settings, which change the board's plain core unless it says plain = 0",
     )
     group.add_argument(
         "--set",

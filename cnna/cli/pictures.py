@@ -6,11 +6,9 @@ import argparse
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 from cnna import guard
@@ -18,8 +16,6 @@ from cnna.atomic import replacing
 from cnna.data import Dataset, images
 from cnna.errors import CnnaError
 from cnna.network import Network
-from cnna.progress import Progress
-from cnna.runtime.series import Series
 from cnna.vision import OVERLAP, Thresholds
 
 _FORMATS = {".png": "PNG", ".bmp": "BMP"}
@@ -27,12 +23,18 @@ _FORMATS = {".png": "PNG", ".bmp": "BMP"}
 
 def add_thresholds(parser: argparse.ArgumentParser, score: float) -> None:
     add = parser.add_argument_group("for a detector").add_argument
-    add("--score", metavar="S", type=float, help=f"what a box must pass (default: {score})")
+    add(
+        "--score",
+        metavar="S",
+        type=float,
+        help=f"the score that a box must pass (default: {score})",
+    )
     add(
         "--overlap",
         metavar="IOU",
         type=float,
-        help=f"above it, the worse of two boxes of a class is dropped (default: {OVERLAP})",
+        help=f"of two boxes of a class whose intersection over union is above this, the worse is "
+        f"dropped (default: {OVERLAP})",
     )
 
 
@@ -45,15 +47,6 @@ def thresholds(args: argparse.Namespace, net: Network, usual: Thresholds) -> Thr
             "Export it with --detector, or leave the option out."
         )
     return replace(usual, **given)
-
-
-def answers(name: str, series: Series, batch: int) -> Iterator[list[np.ndarray]]:
-    """The outputs of one sample after another."""
-    with Progress(name, len(series.data), "samples") as progress:
-        for x in series.data.batches(batch if batch > 1 else None):
-            y = series.predict(x)
-            yield from map(list, zip(*(y if isinstance(y, list) else [y]), strict=True))
-            progress.update(series.samples)
 
 
 def drawing_paths(folder: str, data: Dataset) -> list[Path]:

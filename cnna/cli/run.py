@@ -60,7 +60,7 @@ def execute(args: argparse.Namespace) -> Answers:
     kept, detections, predictions = [], [], []
     with options.accelerator(args, net) as accelerator:
         series, names = Series(accelerator, net, data), data.sample_names
-        for index, outputs in enumerate(pictures.answers("run", series, args.batch)):
+        for index, outputs in enumerate(series.answers("run", args.batch)):
             picture = data.picture(index) if boxes or masks else None
             if boxes:
                 found = boxes.from_outputs(outputs, picture, thresholds)

@@ -29,7 +29,11 @@ class Toolbox:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "tool", nargs="?", type=str.lower, choices=install.NAMES, help="only this one"
+        "tool",
+        nargs="?",
+        type=str.lower,
+        choices=install.NAMES,
+        help="the one tool to install (default: all)",
     )
 
 

@@ -59,23 +59,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DATA",
         help="what the final accuracy is measured on (default: validation)",
     )
-    add("--epochs", metavar="N", type=int, help="default: 5")
+    add("--epochs", metavar="N", type=int, help="passes over the data (default: 5)")
     add("--epoch-size", metavar="N", type=int, help="samples drawn for an epoch (default: all)")
-    add("--batch-size", metavar="N", type=int, help="default: 64")
+    add("--batch-size", metavar="N", type=int, help="samples in a step (default: 64)")
     add(
         "--learning-rate",
         metavar="RATE",
         type=float,
-        help="Adam's highest (default: 3e-4; 1.5e-3 if no weight has more than 5 bits; "
-        "2e-3 for an untrained model)",
+        help="Adam's highest learning rate (default: 3e-4; 1.5e-3 if no weight has more than 5 "
+        "bits; 2e-3 for an untrained model)",
     )
     add(
         "--validation",
         metavar="SHARE",
         type=float,
-        help="the share to hold out, or a number of samples (default: 0.1, and at most 5,000)",
+        help="the share of the data to hold out for validation, or a number of samples "
+        "(default: 0.1, and at most 5,000)",
     )
-    add("--no-auto-scale", action="store_true", help="plain Qi.f: every scale is 1")
+    add("--no-auto-scale", action="store_true", help="use the plain format, with every scale 1")
     add("--new-head", action="store_true", help="replace the last layer to suit the data's classes")
     add(
         "--freeze",
@@ -84,7 +85,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a layer that keeps its weights, or a pattern such as 'block1_*'; repeatable",
     )
     add(
-        "--seed", metavar="N", type=int, help="for the split, the order and a new head (default: 0)"
+        "--seed",
+        metavar="N",
+        type=int,
+        help="the seed of the split, the order and a new head (default: 0)",
     )
     add("--restart", action="store_true", help="do not resume from an earlier run's checkpoint")
 
@@ -111,7 +115,6 @@ def execute(args: argparse.Namespace) -> Trained:
             new_head=args.new_head,
             restart=args.restart,
             **export.model_options(args),
-            **export.core_options(args),
             **given,
         )
     run = net.provenance["training"]

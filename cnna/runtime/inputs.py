@@ -14,13 +14,10 @@ from PIL import Image
 
 from cnna.data import Dataset, images, pictures, read_data_for
 from cnna.errors import CnnaError
-from cnna.integers import ceil_div
 from cnna.network import Network, Preprocessing
 from cnna.network.samples import samples_by_port
 
 Samples = dict[str, np.ndarray]
-_BENCHMARK_SAMPLES = 16  # about this many take turns, since power depends on the data
-_BENCHMARK_BYTES = 32 << 20  # of frames; a board has no room for many photos
 _GUESSED = (
     "No preprocessing was given at export, so pixels were scaled to 0..1. If the model was trained "
     "otherwise, export it with its own preprocessing."
@@ -71,7 +68,7 @@ def read(network: Network, x: Any, most: int | None = None, *, pixels: bool = Fa
     ports = network.graph.inputs
     if len(ports) == 1 and isinstance(x, Mapping) and list(x) == [ports[0].name]:
         x = x[ports[0].name]
-    if len(ports) == 1 and _lists_pictures(network, x) and len(_paths(x)) < len(x):
+    if len(ports) == 1 and is_mixed_list(network, x):
         parts = [read(network, item, most, pixels=pixels) for item in x[:most]]
         if not (pixels := all(part.pixels for part in parts)):
             parts = [part.normalized(network) for part in parts]
@@ -128,28 +125,21 @@ def frames(network: Network, source: Any) -> Iterator[Any]:
     )
 
 
-def files(network: Network, x: Any) -> list[Any]:
-    """Those that `read` may open."""
-    paths = [
-        path for item in (x.values() if isinstance(x, Mapping) else [x]) for path in _paths(item)
-    ]
-    return [*paths, *(read_data_for(network, paths).names or ())] if paths else []
-
-
-def _paths(x: Any) -> list[Any]:
+def paths_in(x: Any) -> list[Any]:
     listed = x if isinstance(x, list | tuple) else [x]
     return [item for item in listed if isinstance(item, str | os.PathLike)]
 
 
-def _lists_pictures(network: Network, x: Any) -> bool:
-    if not isinstance(x, list | tuple):
+def is_mixed_list(network: Network, x: Any) -> bool:
+    """Whether it lists pictures, and not only by their paths, so that each is read apart."""
+    if not isinstance(x, list | tuple) or len(paths_in(x)) == len(x):
         return False
     shape = network.graph.inputs[0].shape
     if network.preprocessing is None and all(
         _is_uint8(item) and (len(x), *item.shape) == shape for item in x
     ):
         return False  # the rows of one sample
-    return bool(_paths(x)) or any(isinstance(item, Image.Image) or _is_uint8(item) for item in x)
+    return bool(paths_in(x)) or any(isinstance(item, Image.Image) or _is_uint8(item) for item in x)
 
 
 def _is_uint8(x: Any) -> bool:
@@ -158,7 +148,7 @@ def _is_uint8(x: Any) -> bool:
 
 def dataset(network: Network, x: Any) -> Dataset | None:
     """None if `x` is the model's own input."""
-    if (paths := _paths(x)) and (not isinstance(x, list | tuple) or len(paths) == len(x)):
+    if (paths := paths_in(x)) and (not isinstance(x, list | tuple) or len(paths) == len(x)):
         return read_data_for(network, paths)
     if len(network.graph.inputs) > 1:
         return None
@@ -181,50 +171,6 @@ def dataset(network: Network, x: Any) -> Dataset | None:
 
 def count(x: Mapping[str, np.ndarray]) -> int:
     return len(next(iter(x.values())))
-
-
-def benchmark_batches(network: Network, x: Any, batch: int) -> list[Any]:
-    """A few full batches for `predict`, of random samples if `x` is None.
-
-    Pictures become uint8 frames of their own size, so that all of their preprocessing is timed.
-    """
-    most = ceil_div(_BENCHMARK_SAMPLES, batch) * batch
-    if x is not None and (found := _as_frames(network, x, most)):
-        firsts = range(0, len(found), batch)
-        lists = [[found[n % len(found)] for n in range(at, at + batch)] for at in firsts]
-        return lists if batch > 1 else found
-    if x is None and (steps := network.preprocessing):
-        noise = np.random.default_rng(0).integers(0, 256, (batch, *steps.size, steps.depth), "u1")
-        return [Given({network.graph.inputs[0].name: noise}, random=True, pixels=True)]
-    given = made_up(network, batch) if x is None else read(network, x, most)
-
-    def from_sample(first: int) -> Given:
-        at = range(first, first + batch)
-        return replace(
-            given, arrays={k: a.take(at, 0, mode="wrap") for k, a in given.arrays.items()}
-        )
-
-    return [from_sample(first) for first in range(0, min(most, count(given.arrays)), batch)]
-
-
-def _as_frames(network: Network, x: Any, most: int) -> list[np.ndarray]:
-    """Up to `most`, spread evenly, and fewer if they are large. Empty unless all are pictures."""
-    if network.preprocessing is None:
-        return []
-    x = list(x) if isinstance(x, deque) else x
-    mixed = _lists_pictures(network, x) and len(_paths(x)) < len(x)
-    found: list[np.ndarray] = []
-    for item in x[:most] if mixed else [x]:
-        if (data := dataset(network, item)) is None:
-            return []
-        taken = min(most, len(data))
-        for number in range(taken):
-            if (picture := data.picture(number * len(data) // taken)) is None:
-                return []
-            found.append(np.asarray(picture))
-            if len(found) == most or sum(frame.nbytes for frame in found) > _BENCHMARK_BYTES:
-                return found
-    return found
 
 
 def made_up(network: Network, samples: int) -> Given:

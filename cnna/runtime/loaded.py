@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import inspect
-import os
 import threading
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,7 +20,6 @@ from cnna.atomic import Place
 from cnna.compiler import Program
 from cnna.errors import CnnaError, RunWarning
 from cnna.graph import blocks, reference
-from cnna.guard import check_output
 from cnna.hardware.config import Config
 from cnna.integers import ceil_div
 from cnna.network import Network
@@ -29,7 +27,7 @@ from cnna.power import benchmark, meters
 from cnna.progress import Progress
 from cnna.report.benchmark import Benchmark
 from cnna.report.run import Paging, Report
-from cnna.runtime import finding, inputs, pipeline
+from cnna.runtime import benchmarking, finding, inputs, pipeline
 from cnna.runtime.clipping import MANY_VALUES, Gauge
 from cnna.runtime.counters import Counters
 from cnna.runtime.driver import Batch, Callback, Driver, Times
@@ -323,8 +321,9 @@ class Loaded:
         with self._turn():
             network, backend, batch = self.network, self.placement.backend, self.placement.batch
             boxes = network.detector is not None
-            batches = inputs.benchmark_batches(network, x, batch)
-            self._check_outputs(x, {"the log": log, "the plot": benchmark.plot_path(log, plot)})
+            batches = benchmarking.batches(network, x, batch)
+            outputs = {"the log": log, "the plot": benchmark.plot_path(log, plot)}
+            benchmarking.check_outputs(outputs, network, self._file, x)
             for given in batches:  # so that any warning comes before the timing
                 self._examine(self._given(given))
 
@@ -344,13 +343,6 @@ class Loaded:
             if backend == "board":  # the others work only while they are waited for
                 job = job._replace(stream=stream)
             return benchmark.measure(job, seconds, self._meter(meter), log, plot)
-
-    def _check_outputs(self, x: Any, outputs: Mapping[str, Place | None]) -> None:
-        at_risk = {what: path for what, path in outputs.items() if path and os.path.isfile(path)}
-        if at_risk:
-            read = [self._file, *inputs.files(self.network, x)]
-            for what, path in at_risk.items():
-                check_output(path, read, what)
 
 
 def _joined(parts: list[Any]) -> Any:

@@ -79,7 +79,7 @@ def _too_large(least: Program, whole: Program, pool: Limit, held: int) -> CnnaEr
     return PoolExhausted(
         f"the network needs {mebibytes(min(least.footprint, whole.footprint))} of contiguous "
         f"memory even with its weights paged, and the pool of {mebibytes(pool.size)} has no "
-        f"{'such room free' if would_fit else 'room for that'}. "
+        f"{'such room free' if would_fit else 'room for that, beside the share left to Linux'}. "
         + (others if held and would_fit else "")
         + ("Use a smaller batch, or a larger pool. " if least.batch > 1 else "")
         + _mend(whole.footprint + held, pool)

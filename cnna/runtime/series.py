@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from cnna.data import Dataset, pictures
 from cnna.network import Network
+from cnna.progress import Progress
 from cnna.report.run import Report
 from cnna.runtime import inputs
 from cnna.runtime.accelerator import Accelerator
@@ -40,6 +42,14 @@ class Series:
         self._clipped += (report.input_saturated or 0.0) * samples
         self.samples += samples
         return y
+
+    def answers(self, label: str, batch: int) -> Iterator[list[np.ndarray]]:
+        """The outputs of one sample after another, with progress shown under `label`."""
+        with Progress(label, len(self.data), "samples") as progress:
+            for x in self.data.batches(batch if batch > 1 else None):
+                y = self.predict(x)
+                yield from map(list, zip(*(y if isinstance(y, list) else [y]), strict=True))
+                progress.update(self.samples)
 
     @property
     def report(self) -> Report:
