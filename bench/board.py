@@ -24,6 +24,7 @@ from unittest import mock
 import numpy as np
 
 import cnna
+from bench.usage import peak_bytes
 from cnna.hardware.settings import resolve
 from cnna.runtime import control
 from cnna.runtime.devices import csim
@@ -98,12 +99,6 @@ def paged(net: Path, case: Any) -> bool:
     )
     print(f"  cycles (csim): {report['cycles']:,}")
     return exact and peak - second_copy < MOST_BYTES
-
-
-def peak_bytes() -> int:
-    """Not `ru_maxrss`, which starts from that of the parent process."""
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    return int(status["VmHWM"].split()[0]) << 10
 
 
 def resident(net: Path, case: Any) -> bool:

@@ -8,9 +8,7 @@ Each model is exported by a process of its own, from a folder of two pictures.
 from __future__ import annotations
 
 import argparse
-import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -18,6 +16,7 @@ import numpy as np
 import onnx
 from PIL import Image
 
+from bench import usage
 from tests.large_models import NAMES, large_model
 
 
@@ -33,17 +32,13 @@ def main() -> None:
         pictures.mkdir()
         for number, pixels in enumerate(np.random.default_rng(0).random((2, 224, 224, 3)) * 256):
             Image.fromarray(pixels.astype(np.uint8)).save(pictures / f"{number}.png")
-        command = [sys.executable, "-m", "cnna", "export", str(model), "-o", str(net)]
-        command += ["--calib", str(pictures), "--preprocess", "unit", "--format", options.format]
+        command = ["export", model, "-o", net]
+        command += ["--calib", pictures, "--preprocess", "unit", "--format", options.format]
         command += ["--input-shape", f"3,{options.side},{options.side}"]
         for name in options.models:
             onnx.save(large_model(name), model)
-            with subprocess.Popen(command, stdout=subprocess.DEVNULL) as export:
-                _, status, usage = os.wait4(export.pid, 0)
-            if status:
-                sys.exit(f"the export of {name} failed")
-            seconds, gigabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
-            print(f"{name}: peak {gigabytes:.2f} GB, {seconds:.0f} s of CPU", flush=True)
+            seconds, peak = usage.of_cnna(command, stdout=subprocess.DEVNULL)
+            print(f"{name}: peak {peak / 1e9:.2f} GB, {seconds:.0f} s of CPU", flush=True)
 
 
 if __name__ == "__main__":

@@ -16,13 +16,13 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import numpy as np
 
 import cnna
+from bench.usage import resident_bytes
 from cnna.hardware.registers import Control, Register
 from cnna.network import Preprocessing
 from cnna.runtime.devices.simulator import Simulator
@@ -82,11 +82,6 @@ def gain(accelerator: cnna.Accelerator, core: StandIn, starts: int) -> float:
         f"gain: {ratio:.2f} (median of {ROUNDS} rounds, {min(ratios):.2f} to {max(ratios):.2f})"
     )
     return float(ratio)
-
-
-def resident_bytes() -> int:
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    return int(status["VmRSS"].split()[0]) << 10
 
 
 def growth(accelerator: cnna.Accelerator, frames: int) -> int:

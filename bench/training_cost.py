@@ -9,8 +9,6 @@ Steps of the two kinds alternate, so that other work on the machine slows both a
 from __future__ import annotations
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,6 +19,7 @@ import numpy as np
 from PIL import Image
 
 import cnna
+from bench import usage
 from bench.training_models import BATCH, small_cnn
 
 ROUNDS = 9
@@ -78,20 +77,13 @@ def memory() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         model.save(folder / "model.keras")
+        command = ["train", folder / "model.keras", "--data", folder / "images", "--epochs", 1]
+        command += ["-o", folder / "net.cnna"]
         for count in IMAGE_COUNTS:
             write_images(folder / "images", count)
-            command = [
-                "train",
-                "model.keras",
-                "--data",
-                "images",
-                "--epochs",
-                "1",
-                "-o",
-                "net.cnna",
-            ]
             size = count * IMAGE_SIDE**2 * 3 * 4
-            print(f"| {count:,} | {size / 1e6:,.0f} MB | {peak(command, folder) / 1e6:,.0f} MB |")
+            _, peak = usage.of_cnna(command, stdout=sys.stderr)
+            print(f"| {count:,} | {size / 1e6:,.0f} MB | {peak / 1e6:,.0f} MB |")
 
 
 def write_images(folder: Path, count: int) -> None:
@@ -101,17 +93,6 @@ def write_images(folder: Path, count: int) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         pixels = rng.integers(64, size=(8, 8, 3)) + 64 * (number % CLASSES)
         Image.fromarray(pixels.astype(np.uint8)).resize((IMAGE_SIDE, IMAGE_SIDE)).save(path)
-
-
-def peak(arguments: list[str], folder: Path) -> int:
-    """The most bytes that one cnna command held at a time."""
-    path = {"PYTHONPATH": str(Path(cnna.__file__).parent.parent)}
-    command = [sys.executable, "-m", "cnna", *arguments]
-    with subprocess.Popen(command, cwd=folder, env=os.environ | path, stdout=sys.stderr) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit("training failed")
-    return usage.ru_maxrss * 1024
 
 
 def main() -> None:
