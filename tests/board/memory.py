@@ -18,10 +18,6 @@ class Pool:
             self._gaps.append(range(ends[number % 2], ends[number % 2] + size))
             ends[number % 2] += size // PAGE * PAGE + 2 * PAGE
 
-    @property
-    def free_bytes(self):
-        return sum(map(len, self._gaps)) - sum(block.span for block in self.blocks.values())
-
     def take(self, size):
         """The first fit, or None."""
         for gap in self._gaps:
