@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Activation:
         """Whether f(g * x) is g * f(x) for every positive g."""
         return not self.curve and self.low in (-math.inf, 0) and self.high in (0, math.inf)
 
-    @property
+    @cached_property
     def bound(self) -> float:
         """The largest magnitude that it gives."""
         if self.curve and not self.curve.gated:

@@ -10,11 +10,12 @@ from cnna.graph.layer import Layer
 
 
 class Pass:
-    """What a rule may know: the layers so far, by the tensor that each writes."""
+    """What a rule may know: the `layers` so far and their `order`, by the tensor each writes."""
 
     def __init__(self, graph: Graph) -> None:
         self.shape, self.grids = graph.shape, graph.grids
         self.layers: dict[str, Layer] = {}
+        self.order = {layer.output: place for place, layer in enumerate(graph.layers)}
         self._readers = graph.count_readers()
 
     def sole_source(self, tensor: str, keeps_grid: bool = False) -> Layer | None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -84,6 +85,7 @@ class Builder:
         self.producers: dict[str, Layer] = {}
         self.classes: dict[str, int] = {}  # as in a graph
         self.grids: dict[str, Grid] = {}  # likewise
+        self.roundings: defaultdict[str, list[str]] = defaultdict(list)  # the grids made of each
         self.host_moves: list[tuple[Shape, np.ndarray]] = []
         self._input_layouts = input_layouts
         self._inputs: list[Port] = []

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -51,12 +52,12 @@ def rounded(x: Value, steps: np.ndarray, zero_points: np.ndarray, low: int, high
     builder = x.builder
     if lies_on(grid, x.tensor, builder.grids, builder.producers):
         return x
-    for name, known in builder.grids.items():  # each reader may have a quantizer of its own
-        reads_it = builder.producers[name].inputs == (x.tensor,)
-        if reads_it and known.holds(grid) and grid.holds(known):
+    for name in builder.roundings[x.tensor]:  # each reader may have a quantizer of its own
+        if (known := builder.grids[name]).holds(grid) and grid.holds(known):
             return replace(x, tensor=name)
     y = ops.clamp(x, *grid.ends)
     builder.grids[y.tensor] = grid
+    builder.roundings[builder.producers[y.tensor].inputs[0]].append(y.tensor)
     return y
 
 
@@ -88,7 +89,8 @@ def keeping_steps(builder: Builder, scales: np.ndarray) -> Iterator[None]:
     """
     before = len(builder.producers)
     yield
-    for layer in list(builder.producers.values())[before:]:
+    added = islice(reversed(builder.producers.values()), len(builder.producers) - before)
+    for layer in list(added):
         if isinstance(layer, Weighted) and not layer.is_elementwise:
             steps = np.abs(scales).ravel().astype(np.float64)
             steps = steps.repeat(len(layer.weights) // len(steps))

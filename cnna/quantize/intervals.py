@@ -14,7 +14,7 @@ from cnna.graph import Format, Graph
 from cnna.graph.scaling import Absorbs, copies
 from cnna.quantize.input_grids import grid_interval
 from cnna.quantize.margins import Margins, choose_margins, widened
-from cnna.quantize.profiles import importances_of, level_woven
+from cnna.quantize.profiles import importances_of, level_woven, woven_channels
 from cnna.quantize.statistics import Statistics, extents
 
 # Least margins, since few samples and few values cannot show how far the next ones will stray.
@@ -39,7 +39,7 @@ def choose_intervals(
         if name not in wide and not (name in rules and copies(rules[name]))
     }
     margins = choose_margins(graph, samples, statistics, importances, fmt)
-    intervals = {}
+    intervals, woven = {}, woven_channels(graph)
     for name, importance in importances.items():
         seen, rule = statistics[name], rules.get(name)
         if rule is not None:
@@ -51,7 +51,7 @@ def choose_intervals(
         if isinstance(rule, Absorbs) and not rule.by_channel:
             intervals[name][:] = intervals[name].max(axis=1, keepdims=True)
         for side in intervals[name]:
-            level_woven(graph, name, side)
+            level_woven(side, woven[name])
     return intervals
 
 

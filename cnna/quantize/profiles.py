@@ -6,7 +6,8 @@ of its own range before a depthwise layer, and about the square root of that bef
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -25,7 +26,7 @@ _FINEST = 2.0**-40
 def choose_profiles(
     graph: Graph, statistics: Mapping[str, Statistics], fmt: Format
 ) -> dict[str, np.ndarray]:
-    importances = importances_of(graph, statistics)
+    importances, woven = importances_of(graph, statistics), woven_channels(graph)
     margin = _NARROW_MARGIN if is_narrow(fmt) else _WIDE_MARGIN
     rules = {layer.output: layer.scale_rule for layer in graph.layers}
     sources = {layer.output: layer.inputs for layer in graph.layers}
@@ -44,18 +45,29 @@ def choose_profiles(
             profile = np.where(needs * _UNLIKE_INPUTS <= 1, 2 ** np.ceil(np.log2(profile)), 1)
         elif isinstance(rule, Absorbs) and not rule.by_channel:
             profile[:] = 1
-        level_woven(graph, name, profile)
+        level_woven(profile, woven[name])
         ranges[name] = profile * peak
     return {name: values / values.max() for name, values in ranges.items()}
 
 
-def level_woven(graph: Graph, name: str, values: np.ndarray) -> None:
-    """Channels that become one, as in a pixel shuffle, all get the largest of their `values`."""
+def woven_channels(graph: Graph) -> defaultdict[str, list[np.ndarray]]:
+    """By tensor, the channels that a reader weaves into one, as a pixel shuffle does.
+
+    Each such reader has a table, with a column of source channels for each channel that it makes.
+    """
+    found = defaultdict(list)
     for layer in graph.layers:
-        if layer.inputs == (name,) and isinstance(rule := layer.scale_rule, Follows):
-            together = rule.sources(len(values))
-            largest = np.broadcast_to(values[together].max(axis=0), together.shape)
-            np.maximum.at(values, together, largest)
+        if len(layer.inputs) == 1 and isinstance(rule := layer.scale_rule, Follows):
+            (name,) = layer.inputs
+            found[name].append(rule.sources(graph.shape(name)[0]))
+    return found
+
+
+def level_woven(values: np.ndarray, woven: Sequence[np.ndarray]) -> None:
+    """Give the channels that become one the largest of their `values`, in place."""
+    for together in woven:
+        largest = np.broadcast_to(values[together].max(axis=0), together.shape)
+        np.maximum.at(values, together, largest)
 
 
 def importances_of(graph: Graph, statistics: Mapping[str, Statistics]) -> dict[str, np.ndarray]:

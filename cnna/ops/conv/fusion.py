@@ -28,8 +28,7 @@ def into_producer(state: Pass, layer: Layer) -> Layer | None:
             weights=by_channel(layer.residual_gain)[..., None],
             residual_gain=_gain(layer),
         )
-        order = {name: place for place, name in enumerate(state.layers)}
-        choices = sorted([layer, swapped], key=lambda choice: -order.get(choice.inputs[0], -1))
+        choices = sorted([layer, swapped], key=lambda it: -state.order.get(it.inputs[0], -1))
     for choice in choices:
         source = state.sole_source(choice.inputs[0])
         if isinstance(source, Conv) and (merged := _merge(source, choice)):
@@ -152,7 +151,8 @@ def keep_in_float(graph: Graph) -> Graph:
     read_as_integers: set[str] = set()
     layers = []
     for layer in reversed(graph.layers):
-        if isinstance(layer, Conv) and layer.output in fed_by_floats - read_as_integers:
+        stays_float = layer.output in fed_by_floats and layer.output not in read_as_integers
+        if isinstance(layer, Conv) and stays_float:
             layer = in_float(layer)
         if layer.is_integer:
             read_as_integers.update(layer.inputs)

@@ -10,7 +10,7 @@ import numpy as np
 
 from cnna.errors import CnnaError
 from cnna.graph import Format, Graph, Layer, Rescale, Weighted, floats
-from cnna.graph.scaling import Absorbs
+from cnna.graph.scaling import Absorbs, Follows
 from cnna.ops import own_weights, thresholds
 from cnna.quantize.adoption import maps, ranges
 from cnna.quantize.adoption.ranges import input_ranges
@@ -141,19 +141,23 @@ def _misfit(graph: Graph, fmt: Format, first_core: bool) -> str | None:
 
 def _above_floors(graph: Graph, stored: dict[str, Storage], fmt: Format) -> dict[str, Storage]:
     """A product or a curve has a limit to its steps' fineness, so a rare map gets coarser ones."""
+    sources = maps.Sources(graph)
+    steps = {name: np.broadcast_to(own.steps, graph.shape(name)[0]) for name, own in stored.items()}
     for layer in graph.layers:
-        rule = layer.scale_rule
-        if isinstance(rule, Absorbs) and rule.least_steps:
-            inputs = typed(graph, fmt, *_types(stored, fmt)).signature(layer).inputs
+        name, rule = layer.output, layer.scale_rule
+        if isinstance(rule, Follows) and name not in stored:
+            steps[name] = rule.largest([steps[source] for source in layer.inputs])
+        elif isinstance(rule, Absorbs) and rule.least_steps:
             # Only the values that a map can have count, and not all those of its format.
-            used = maps.grid_of(graph, layer.inputs[-1])
-            bits = min(max(-used.counts[0], used.counts[1]).bit_length() + 1, 16) if used else 16
+            used = sources.grid(layer.inputs[-1])
+            bits = max(-used.counts[0], used.counts[1]).bit_length() + 1 if used else fmt.bits
             least = rule.least_steps(
-                [tensor.steps for tensor in inputs],
+                [steps[source] for source in layer.inputs],
                 np.array([np.inf]),
                 Format(1, min(bits, fmt.bits) - 1),
             )
-            stored[layer.output] = stored[layer.output].no_finer_than(float(least.max()))
+            stored[name] = stored[name].no_finer_than(float(least.max()))
+            steps[name] = np.broadcast_to(stored[name].steps, graph.shape(name)[0])
     return stored
 
 

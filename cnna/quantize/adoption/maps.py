@@ -43,11 +43,6 @@ def without_idle_clamps(graph: Graph, fmt: Format, first_core: bool) -> Graph:
     return with_layers(replace(graph, outputs=tuple(outputs)), layers)
 
 
-def grid_of(graph: Graph, tensor: str) -> Grid | None:
-    """Its own, or the one that it keeps from the maps that it copies."""
-    return _Sources(graph).grid(tensor)
-
-
 def derived(graph: Graph) -> set[str]:
     """The tensors that have a grid, or that only copy or average those which do."""
     found = set(graph.grids)
@@ -65,12 +60,12 @@ def unquantized(graph: Graph) -> set[str]:
 
 def mixes_steps(graph: Graph) -> bool:
     """Whether some weights must take in the steps of their input's channels, and so change."""
-    sources = _Sources(graph)
+    sources = Sources(graph)
     layers = [layer for layer in graph.weighted_layers if graph.macs(layer)]
     return any(len(sources.steps(layer.inputs[0])) > 1 for layer in layers)
 
 
-class _Sources:
+class Sources:
     """What tensors keep of the grids of those that they copy."""
 
     def __init__(self, graph: Graph) -> None:
@@ -78,6 +73,7 @@ class _Sources:
         self.producers = {layer.output: layer for layer in graph.layers}
 
     def grid(self, tensor: str) -> Grid | None:
+        """Its own, or the one that it keeps from the maps that it copies."""
         layer = self.producers.get(tensor)
         if tensor in self.grids or layer is None or not layer.only_copies:
             return self.grids.get(tensor)
@@ -117,7 +113,7 @@ def _float_work_on_host(graph: Graph) -> Graph:
 
 def _clamps_absorbed(graph: Graph) -> Graph:
     """A layer with a rescale rounds and clamps for the clamp that follows it."""
-    readers, known = graph.count_readers(), _Sources(graph)
+    readers, known = graph.count_readers(), Sources(graph)
     layers: dict[str, Layer] = {}
     for layer in graph.layers:
         layers[layer.output] = layer
@@ -144,7 +140,7 @@ def _clamps_absorbed(graph: Graph) -> Graph:
 
 def _shared_with_copies(graph: Graph) -> Graph:
     """A map that is only copied to a grid may as well lie on it, as a host's copy of one does."""
-    readers, rounded, known = graph.count_readers(), derived(graph), _Sources(graph)
+    readers, rounded, known = graph.count_readers(), derived(graph), Sources(graph)
 
     def may_take_a_grid(tensor: str) -> bool:
         """Of rounded maps, an average may and a copy may not. A pool keeps its input's steps."""
