@@ -8,7 +8,6 @@ values in an order in which they do not lie, so transposes that cancel never bec
 from __future__ import annotations
 
 import math
-import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +16,6 @@ from typing import Any
 
 import numpy as np
 
-from cnna.errors import CnnaError
 from cnna.graph import Graph, Layer, Port, Shape, Tensor, limits, unused_name
 from cnna.graph.graph import class_count
 from cnna.graph.grid import Grid
@@ -71,9 +69,18 @@ class Value:
     def layout(self, alone: Sequence[int] = ()) -> places.Layout:
         return places.natural_layout(self.index, self.stored_shape, alone)
 
+    def layout_with_channels(self, axis: int) -> places.Layout:
+        """The layout nearest to the stored one in which this axis alone makes the channels."""
+        others = [tuple(other for other in group if other != axis) for group in self.layout()]
+        return (axis,), others[0] + others[1], others[2]
+
     def store(self, layout: places.Layout) -> str:
         """A tensor that holds these values in this layout."""
         return self.builder.store(self, places.arrange(self.index, layout))
+
+    def laid_out(self, layout: places.Layout) -> Value:
+        """The same values, as a view of a tensor that holds just them, in this layout."""
+        return self.builder.value(self.store(layout), self.shape, layout)
 
 
 class Builder:
@@ -107,8 +114,7 @@ class Builder:
         shape = value.shape[1:] if value.shape[:1] == (1,) else value.shape
         value = replace(value, index=value.index.reshape(shape or (1,)))
         if places.port_axes(value.index, value.stored_shape) is None:
-            layout = value.layout()
-            value = self.value(value.store(layout), value.shape, layout)
+            value = value.laid_out(value.layout())
         axes = places.port_axes(value.index, value.stored_shape)
         assert axes is not None, "every layout is a transposition"
         self._outputs.append(Port(name, value.tensor, shape, axes[: len(shape)]))
@@ -222,24 +228,6 @@ def build(describe: Callable[[Builder], None]) -> Graph:
                 if _host_work(graph) < _host_work(best):
                     layouts[port.name], best = layout, graph
     return best
-
-
-def refuse(model: str, problems: Sequence[tuple[str, str]], ends: Sequence[str] = ()) -> CnnaError:
-    """The one message for everything that runs nowhere, from (layer, reason) pairs.
-
-    `ends` are where the part of the model before those layers ends.
-    """
-    by_reason: dict[str, list[str]] = {}
-    for layer, reason in problems:
-        by_reason.setdefault(reason, []).append(layer)
-    lines = [f"  {', '.join(layers)}: {reason}." for reason, layers in by_reason.items()]
-    count = f"{len(problems)} layers" if len(problems) > 1 else "a layer"
-    heading = (
-        f"{model} has {count} that cnna cannot run (docs/reference/operators.md lists what it can):"
-    )
-    if ends:
-        lines.append(f"To export the part that comes first, add: --outputs {shlex.join(ends)}")
-    return CnnaError("\n".join([heading, *lines]))
 
 
 def _host_work(graph: Graph) -> int:

@@ -122,7 +122,5 @@ def _with_grid(
     axis, *more = [x.ndim - steps.ndim + a for a, length in enumerate(steps.shape) if length > 1]
     if more:
         raise Unsupported("its scales change along several axes. Use one for each channel")
-    others = [tuple(a for a in group if a != axis) for group in x.layout()]
-    layout = ((axis,), others[0] + others[1], others[2])
-    x = x.builder.value(x.store(layout), x.shape, layout)
+    x = x.laid_out(x.layout_with_channels(axis))
     return x, Grid(steps.ravel(), zero_points.ravel(), low, high)

@@ -73,7 +73,7 @@ def add(a: Operand, b: Operand, sign: float = 1.0) -> Value:
     a, b, model = (broadcast(value, shape) for value in (a, b, model))
     if not (_works_in_place(a) and _lie_alike(a, b)):
         layout = model.layout()
-        a, b = (value.builder.value(value.store(layout), shape, layout) for value in (a, b))
+        a, b = a.laid_out(layout), b.laid_out(layout)
     channels = a.stored_shape[0]
     return _as_conv(a, "add", [b.tensor], residual_gain=np.full(channels, sign))
 
@@ -103,7 +103,7 @@ def extreme(op: str, operands: Sequence[Operand]) -> Value:
 
 def each(op: str, x: Value, **attributes: Any) -> Value:
     """A host operator that treats every value alike, such as "sigmoid"."""
-    x = x if _works_in_place(x, spare=0) else _settled(x)
+    x = x if _works_in_place(x, spare=0) else x.laid_out(x.layout())
     return replace(x, tensor=x.builder.add_host(op, [x.tensor], attributes))
 
 
@@ -318,12 +318,6 @@ def _lie_alike(a: Value, b: Value) -> bool:
     return a.stored_shape == b.stored_shape and places.equal(a.index, b.index)
 
 
-def _settled(x: Value) -> Value:
-    """The same values, in a tensor of their own."""
-    layout = x.layout()
-    return x.builder.value(x.store(layout), x.shape, layout)
-
-
 def _elementwise(x: Value, op: str, activation: Activation, **constants: Constant) -> Value:
     if missing := [name for name, value in constants.items() if value is None]:
         raise ValueError(f"its {missing[0]} is missing")  # NumPy would make NaN of it
@@ -332,7 +326,7 @@ def _elementwise(x: Value, op: str, activation: Activation, **constants: Constan
     by_channel = _by_channel(x, arrays) if _works_in_place(x) else None
     if by_channel is None:
         layout = x.layout()
-        x = x.builder.value(x.store(layout), x.shape, layout)
+        x = x.laid_out(layout)
         by_channel = _by_channel(x, arrays)
         if by_channel is None:
             arranged = {n: places.broadcastable(a, x.shape, layout) for n, a in arrays.items()}

@@ -15,9 +15,11 @@ import numpy as np
 
 from cnna.graph import Pair, Shape, limits
 from cnna.graph.pieces import blocks, how_many, regions
+from cnna.importers.imported import Unsupported
 
 # For each axis of a stored tensor, the framework's axes that are merged into it.
 Layout = tuple[tuple[int, ...], ...]
+_MAX_UPDATES = 32  # of one place in a scatter; each takes a layer
 
 
 class _Ramp:
@@ -107,6 +109,22 @@ def inverse(index: np.ndarray) -> np.ndarray:
     for at in regions(index.shape):
         found[index[at]] = numbers[at]
     return found
+
+
+def scatter_rounds(indices: np.ndarray, shape: Sequence[int]) -> list[np.ndarray]:
+    """A scatter into a tensor of `shape`, as rounds that each update a place at most once.
+
+    A round has, for each place, the number of its update among the flattened ones, or else -1.
+    """
+    targets = in_order(shape)[tuple(np.moveaxis(indices, -1, 0))].ravel()
+    if np.bincount(targets, minlength=1).max() > _MAX_UPDATES:
+        raise Unsupported(f"it updates one value over {_MAX_UPDATES} times. Use a sum instead")
+    rounds, waiting = [], np.arange(len(targets))
+    while len(waiting):
+        hit, first = np.unique(targets[waiting], return_index=True)
+        rounds.append(np.full(shape, -1))
+        rounds[-1].flat[hit], waiting = waiting[first], np.delete(waiting, first)
+    return rounds
 
 
 def natural_layout(index: np.ndarray, stored: Shape, alone: Sequence[int] = ()) -> Layout:

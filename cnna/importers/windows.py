@@ -19,6 +19,7 @@ from cnna.graph.scaling import Follows
 from cnna.importers import places
 from cnna.importers.builder import Builder, Value
 from cnna.importers.imported import Unsupported
+from cnna.importers.refusals import THREE_SPATIAL_AXES
 from cnna.ops import AveragePool, Conv, Host, MaxPool
 
 # "valid", "same" (any odd pad at the end), "same_lower", "causal", or all starts then all ends.
@@ -124,8 +125,7 @@ def dense(x: Value, weights: np.ndarray, bias: np.ndarray | None = None) -> Valu
             weights = weights.take(first, axis=1)
         layout: places.Layout = ((last,), (), ())
     else:
-        others = [tuple(axis for axis in group if axis != last) for group in x.layout()]
-        layout = ((last,), others[0] + others[1], others[2])
+        layout = x.layout_with_channels(last)
         tensor, kernel = x.store(layout), (1, 1)
     output = builder.add(
         Conv,
@@ -240,9 +240,6 @@ class _Site:
         index = index[:, :, 0] if self.rank == 1 else index
         y = Value(self.builder, tensor, index, self.builder.layer_name)
         return y.moveaxis(1, -1) if self.channels_last else y
-
-
-THREE_SPATIAL_AXES = "it has three spatial axes, and cnna runs one or two. Use a 1-D or 2-D layer"
 
 
 def _window(

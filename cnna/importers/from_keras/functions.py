@@ -18,6 +18,7 @@ from cnna.importers.builder import Value
 from cnna.importers.from_keras.activations import ACTIVATIONS
 from cnna.importers.imported import Unsupported
 from cnna.importers.operations import Operand
+from cnna.importers.refusals import COMPUTED_SETTINGS
 
 Function = Callable[..., Any]
 _MIXES_SAMPLES = "it mixes the samples of a batch. Leave axis 0 out of its axes"
@@ -30,7 +31,7 @@ def operand(x: Any) -> Operand:
 def _constant(x: Any) -> np.ndarray:
     array = np.asarray(x)
     if array.dtype == object:
-        raise Unsupported("it is steered by computed values. Make its settings constants")
+        raise Unsupported(COMPUTED_SETTINGS)
     return array
 
 

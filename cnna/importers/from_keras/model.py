@@ -13,13 +13,14 @@ import numpy as np
 
 from cnna.errors import CnnaError
 from cnna.graph import Graph, unused_name
-from cnna.importers.builder import Builder, Value, build, refuse
+from cnna.importers.builder import Builder, Value, build
 from cnna.importers.from_keras import files, source
 from cnna.importers.from_keras.architecture import MODELS, Layer, flatten, parse, references
 from cnna.importers.from_keras.ending import ended_at, kept_inputs, last_before
 from cnna.importers.from_keras.layers import TRAINING_ONLY
 from cnna.importers.from_keras.translate import CUSTOM, Problems, Translator, find_problems, label
 from cnna.importers.imported import Imported
+from cnna.importers.refusals import refuse
 from cnna.importers.sizes import SizeHints, settle_shape
 
 _HALF_AGREEMENT_DB = 20.0  # a 16-bit policy rounds every tensor, and cnna does not

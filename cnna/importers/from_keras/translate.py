@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cnna.errors import CnnaError
+from cnna.importers.batches import MAX_MAPS
 from cnna.importers.builder import Builder, Value
 from cnna.importers.from_keras import functions
 from cnna.importers.from_keras.activations import activation
@@ -23,7 +23,7 @@ from cnna.importers.from_keras.architecture import (
 )
 from cnna.importers.from_keras.layers import LAYERS, TRAINING_ONLY
 from cnna.importers.imported import MALFORMED, Unsupported
-from cnna.importers.windows import THREE_SPATIAL_AXES
+from cnna.importers.refusals import THREE_SPATIAL_AXES, misfit
 
 Problems = dict[str, str]  # why each layer runs nowhere, by its label
 CUSTOM = (
@@ -43,7 +43,6 @@ _TENSORFLOW_LAYERS = ("TFOpLambda", "SlicingOpLambda")
 _TENSORFLOW_NAME = re.compile(
     r"(?:compat\.v1\.)?(?:(?:math|nn|linalg|__operators__)\.)?(\w+)|image\.resize"
 )
-_MAX_FRAMES = 32  # each has its own copy of the weights
 
 
 def label(layer: Layer) -> str:
@@ -126,10 +125,7 @@ class Translator:
             self._problems[label(layer)] = str(reason)
         except (*MALFORMED, StopIteration) as error:
             if not self._problems:
-                raise CnnaError(
-                    f"the layer {label(layer)} of {self._source} does not fit its inputs: {error}. "
-                    "Check the input's size, or save the model again."
-                ) from None
+                raise misfit(self._source, f"layer {label(layer)}", error, "save") from None
         return None
 
     def _translate(self, layer: Layer, args: list[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -192,8 +188,8 @@ class Translator:
     def _frame_by_frame(self, inner: Layer, x: Value, kwargs: Mapping[str, Any]) -> Any:
         if inner.kind in ("Dense", *TRAINING_ONLY):
             return self.apply(inner, [x], kwargs)
-        if x.shape[1] > _MAX_FRAMES:
-            raise Unsupported(f"it has over {_MAX_FRAMES} frames. Export the inner layer alone")
+        if x.shape[1] > MAX_MAPS:
+            raise Unsupported(f"it has over {MAX_MAPS} frames. Export the inner layer alone")
         frames = [self.apply(inner, [frame], kwargs) for frame in functions.unstack(x, axis=1)]
         return None if frames[0] is None else functions.stack(frames, 1)
 

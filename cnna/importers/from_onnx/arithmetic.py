@@ -12,11 +12,11 @@ import numpy as np
 
 from cnna.importers import operations as ops
 from cnna.importers import windows
+from cnna.importers.batches import map_by_map
 from cnna.importers.builder import Value
 from cnna.importers.from_onnx.node import OPERATORS, Node, operator
 
 _NO_LIMIT = 3e38  # exporters write the largest float32 for a clamp's open end
-_MAX_MAPS = 32  # each has its own copy of the weights
 _AUTO_PADS = {"SAME_UPPER": "same", "SAME_LOWER": "same_lower", "VALID": "valid"}
 _ON_HOST = {
     "Sigmoid": "sigmoid",
@@ -74,14 +74,9 @@ def _sliding(node: Node) -> dict[str, Any]:
 
 
 def _map_by_map(translate: Callable[[Node], Value]) -> Callable[[Node], Value]:
-    """A model may put several maps of one sample, such as frames, on the batch axis."""
-
     def translate_each(node: Node) -> Value:
-        x = node.x
-        if not 1 < x.shape[0] <= _MAX_MAPS:
-            return translate(node)
-        maps = [replace(x, index=index[None]) for index in x.index]
-        return ops.concat([translate(replace(node, inputs=[m, *node.inputs[1:]])) for m in maps], 0)
+        others = node.inputs[1:]
+        return map_by_map(lambda x: translate(replace(node, inputs=[x, *others])), node.x)
 
     return translate_each
 

@@ -12,6 +12,7 @@ import numpy as np
 from cnna.importers.builder import Value
 from cnna.importers.imported import Unsupported
 from cnna.importers.operations import Operand
+from cnna.importers.refusals import COMPUTED_SETTINGS
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Node:
     def x(self) -> Value:
         first = self.inputs[0]
         if not isinstance(first, Value):
-            raise Unsupported("it is steered by computed values. Make its settings constants")
+            raise Unsupported(COMPUTED_SETTINGS)
         return first
 
     @property

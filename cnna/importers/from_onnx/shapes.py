@@ -9,15 +9,15 @@ from functools import partial
 import numpy as np
 from onnx import TensorProto, helper
 
+from cnna.importers import batches, places, resizing
 from cnna.importers import operations as ops
-from cnna.importers import places, resizing
 from cnna.importers.builder import Value
 from cnna.importers.from_onnx.node import OPERATORS, Node, operator
 from cnna.importers.imported import Unsupported
 from cnna.importers.operations import Operand
 
 FLOAT_TYPES = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.DOUBLE)
-_MAX_UPDATES = 32  # each takes a layer
+TRAINING_MODE = "it is in training mode. Call model.eval() before exporting"
 _SCATTERS: dict[str, Callable[[Operand, Operand], Operand]] = {
     "none": lambda old, new: new,
     "add": ops.add,
@@ -49,9 +49,6 @@ def _dropout(node: Node) -> Value:
     return node.x
 
 
-TRAINING_MODE = "it is in training mode. Call model.eval() before exporting"
-
-
 @operator("Cast", "CastLike")
 def _cast(node: Node) -> Operand:
     x, *like = node.operands
@@ -76,10 +73,7 @@ def _flatten(node: Node) -> Value:
 def _reshape(node: Node) -> Value:
     x, wanted = node.x, node.integers(1)
     shape = [x.shape[axis] if size == 0 else size for axis, size in enumerate(wanted)]
-    for_whole_batch = -1 in shape or math.prod(shape) == x.size * node.batch
-    if for_whole_batch and shape and shape[0] % node.batch == 0:
-        shape[0] //= node.batch
-    return x.reshape(shape)
+    return batches.reshaped(x, shape, node.batch)
 
 
 @operator("Expand")
@@ -130,21 +124,17 @@ def _gather_nd(node: Node) -> Value:
 
 @operator("ScatterND")
 def _scatter_nd(node: Node) -> Operand:
-    """PyTorch writes assignment to a slice so. Each round updates a place at most once."""
+    """PyTorch writes assignment to a slice so."""
     y, _, updates = node.operands
-    targets = places.in_order(y.shape)[tuple(np.moveaxis(node.constant(1), -1, 0))].ravel()
-    counts = np.bincount(targets, minlength=y.size).reshape(y.shape)
-    if counts.max() > _MAX_UPDATES:
-        raise Unsupported(f"it updates one value over {_MAX_UPDATES} times. Use a sum instead")
-    combine, waiting = _SCATTERS[node.get("reduction", "none")], np.arange(len(targets))
-    while len(waiting):
-        hit, first = np.unique(targets[waiting], return_index=True)
-        sources = np.full(y.shape, -1)
-        sources.flat[hit], waiting = waiting[first], np.delete(waiting, first)
+    rounds = places.scatter_rounds(node.constant(1), y.shape)
+    combine = _SCATTERS[node.get("reduction", "none")]
+    for sources in rounds:
         pick = partial(np.take, indices=sources)
         new = updates.view(pick) if isinstance(updates, Value) else pick(updates)
         y = ops.across("where", [sources < 0, y, combine(y, new)])
-    return ops.divide(y, counts + 1) if node.get("reduction") == "mean" else y
+    if node.get("reduction") == "mean":
+        return ops.divide(y, sum((sources >= 0 for sources in rounds), np.ones(y.shape)))
+    return y
 
 
 @operator("Tile")

@@ -16,14 +16,21 @@ from onnx import helper, numpy_helper
 
 from cnna.errors import CnnaError
 from cnna.graph import Shape, limits
-from cnna.importers.builder import Builder, Value, refuse
+from cnna.importers.batches import unrepeated
+from cnna.importers.builder import Builder, Value
 from cnna.importers.from_onnx import arithmetic, integers, qlinear, qonnx, shapes
 from cnna.importers.from_onnx.ending import reads
 from cnna.importers.from_onnx.node import OPERATORS, QUANTIZED_OPERATORS, Node
 from cnna.importers.grids import keeping_steps
 from cnna.importers.imported import MALFORMED, Unsupported
 from cnna.importers.operations import Operand
-from cnna.importers.windows import THREE_SPATIAL_AXES
+from cnna.importers.refusals import (
+    GIVES_INDICES,
+    NO_SUCH_OPERATOR,
+    THREE_SPATIAL_AXES,
+    misfit,
+    refuse,
+)
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 _QUANTIZED_DOMAINS = (*STANDARD_DOMAINS, qlinear.DOMAIN, *qonnx.DOMAINS)
@@ -31,7 +38,6 @@ _DYNAMIC = (
     "it finds its scale while it runs. Quantize the model statically, or export its float original"
 )
 _RECURRENT = "cnna runs no recurrent layers or loops. Export the convolutional part alone"
-_AFTERWARDS = "it gives indices. End the model before it, and apply it to cnna's output"
 _RANDOM = "it draws random numbers. Call model.eval() before exporting, or make them an input"
 _DRAWING = (
     "RandomNormal",
@@ -44,12 +50,23 @@ _DRAWING = (
 _WHY_NOT = {
     **dict.fromkeys(_DRAWING, _RANDOM),
     **dict.fromkeys(("LSTM", "GRU", "RNN", "Loop", "Scan"), _RECURRENT),
-    **dict.fromkeys(("ArgMin", "TopK", "NonMaxSuppression", "NonZero"), _AFTERWARDS),
+    **dict.fromkeys(("ArgMin", "TopK", "NonMaxSuppression", "NonZero"), GIVES_INDICES),
     **dict.fromkeys(("DynamicQuantizeLinear", "DynamicQuantizeMatMul"), _DYNAMIC),
     "FloatQuant": integers.SMALL_FLOATS,
     "If": "it branches on the data. Export each branch as a model of its own",
 }
-_UNKNOWN = "cnna has no such operator. Replace it, or end the model before it"
+
+# After a problem, these most likely work on shapes, which would have folded.
+_ON_SHAPES_ONLY = ("ConstantOfShape", "Equal", "Range", "Floor", "Ceil", "Mod", "ReduceProd", "If")
+_QUANTIZERS = ("QuantizeLinear", "DequantizeLinear", "Quant", "IntQuant", "BipolarQuant")
+_MOST_TRIPS = 16  # of a loop that is folded
+_PAIRING = ("Add", "Sub", "Mul", "Div", "Max", "Min", "Where", "Concat")
+_RESULT_SIZES: dict[str, Any] = {
+    "ConstantOfShape": lambda shape: math.prod(shape.tolist()),
+    "Expand": lambda x, shape: math.prod(np.broadcast_shapes(x.shape, tuple(shape))),
+    "Tile": lambda x, repeats: x.size * math.prod(repeats.tolist()),
+    "Range": lambda start, end, step: int((end.item() - start.item()) / step.item()),
+}
 
 
 class Translator:
@@ -134,11 +151,8 @@ class Translator:
                 problems.append((label, str(reason)))
             except MALFORMED as error:
                 if not problems:
-                    how = "again" if self._batch == 1 else "with a batch of 1"
-                    raise CnnaError(
-                        f"the node {label} of {self._source} does not fit its inputs: {error}. "
-                        f"Check the input's size, or export the model {how}."
-                    ) from None
+                    what = f"node {label}"
+                    raise misfit(self._source, what, error, "export", self._batch) from None
 
     def _translate(
         self, node: onnx.NodeProto, inputs: list[Operand | None], read: set[str]
@@ -152,7 +166,7 @@ class Translator:
         attributes = _attributes(node)
         _check_kind(node, attributes)
         if self._batch > 1 and node.op_type in _PAIRING and attributes.get("axis") != 0:
-            inputs = _for_one_sample(inputs, self._batch)
+            inputs = [x if x is None else unrepeated(x, values[0], self._batch) for x in inputs]
         described = Node(
             node.op_type, inputs, attributes, len(node.output), self._opset, self._batch
         )
@@ -210,7 +224,7 @@ class Translator:
         try:
             results = ReferenceEvaluator(graph, opsets={"": self._opset}).run(None, feeds)
         except (NotImplementedError, RuntimeError):
-            raise Unsupported(_UNKNOWN) from None
+            raise Unsupported(NO_SUCH_OPERATOR) from None
         names = filter(None, node.output)
         return {name: _widened(array) for name, array in zip(names, results, strict=False)}
 
@@ -262,19 +276,6 @@ def damaged(source: str, why: str) -> CnnaError:
     )
 
 
-# After a problem, these most likely work on shapes, which would have folded.
-_ON_SHAPES_ONLY = ("ConstantOfShape", "Equal", "Range", "Floor", "Ceil", "Mod", "ReduceProd", "If")
-_QUANTIZERS = ("QuantizeLinear", "DequantizeLinear", "Quant", "IntQuant", "BipolarQuant")
-_MOST_TRIPS = 16  # of a loop that is folded
-_PAIRING = ("Add", "Sub", "Mul", "Div", "Max", "Min", "Where", "Concat")
-_RESULT_SIZES: dict[str, Any] = {
-    "ConstantOfShape": lambda shape: math.prod(shape.tolist()),
-    "Expand": lambda x, shape: math.prod(np.broadcast_shapes(x.shape, tuple(shape))),
-    "Tile": lambda x, repeats: x.size * math.prod(repeats.tolist()),
-    "Range": lambda start, end, step: int((end.item() - start.item()) / step.item()),
-}
-
-
 def _as_operand(result: Operand) -> Operand:
     """What is empty is a constant. NumPy gives a scalar for arithmetic on an array with no axes."""
     if not result.size:
@@ -297,18 +298,6 @@ def _layer_name(node: onnx.NodeProto) -> str:
     return weights[0] if weights else ".".join(filter(None, scopes[-2:])) or node.output[0]
 
 
-def _for_one_sample(inputs: list[Operand | None], batch: int) -> list[Operand | None]:
-    """An exporter may have repeated a constant for each sample of a fixed batch."""
-    data = next(operand for operand in inputs if isinstance(operand, Value))
-
-    def single(x: Operand | None) -> Operand | None:
-        if isinstance(x, np.ndarray) and x.ndim == data.ndim and len(x) == batch:
-            return x[:1] if (x == x[:1]).all() else x
-        return x
-
-    return list(map(single, inputs)) if data.shape[:1] == (1,) else inputs
-
-
 def _check_kind(node: onnx.NodeProto, attributes: Mapping[str, Any]) -> None:
     """Raise what can be told without the node's inputs, so that one message can list it all."""
     op = node.op_type
@@ -317,7 +306,7 @@ def _check_kind(node: onnx.NodeProto, attributes: Mapping[str, Any]) -> None:
     if node.domain not in (_QUANTIZED_DOMAINS if op in QUANTIZED_OPERATORS else STANDARD_DOMAINS):
         raise Unsupported(f"it belongs to {node.domain}. Export with standard ONNX operators only")
     if op not in OPERATORS and op not in QUANTIZED_OPERATORS:
-        raise Unsupported(_UNKNOWN)
+        raise Unsupported(NO_SUCH_OPERATOR)
     rank = len(attributes.get("kernel_shape", ()))
     if rank > 2 and not (rank == 3 and op.endswith("Pool") and arithmetic.idle_axes(attributes)):
         raise Unsupported(THREE_SPATIAL_AXES)

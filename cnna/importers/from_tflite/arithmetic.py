@@ -13,6 +13,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from cnna.importers import operations as ops
 from cnna.importers import resizing, windows
+from cnna.importers.batches import map_by_map
 from cnna.importers.builder import Value
 from cnna.importers.from_keras.functions import TENSORFLOW_OPS, unit_length
 from cnna.importers.from_tflite import shapes
@@ -20,7 +21,6 @@ from cnna.importers.from_tflite.files import names_in
 from cnna.importers.from_tflite.node import ARITHMETIC, Node, enters
 from cnna.importers.imported import Unsupported
 
-_MAX_MAPS = 32  # each has its own copy of the weights
 _PADDINGS = {schema.Padding.SAME: "same", schema.Padding.VALID: "valid"}
 _FUSED = names_in(schema.ActivationFunctionType)
 _ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
@@ -139,13 +139,6 @@ def _weights(node: Node, place: int) -> Any:
     return weights if weights is not None and weights.size else None
 
 
-def _map_by_map(slide: Callable[[Value], Value], x: Value) -> Value:
-    """A model may put several maps of one sample, such as frames, on the batch axis."""
-    if not 1 < x.shape[0] <= _MAX_MAPS:
-        return slide(x)
-    return ops.concat([slide(part) for part in TENSORFLOW_OPS["split"](x, x.shape[0])], 0)
-
-
 def _strides(node: Node) -> list[int]:
     return [node.get("strideH"), node.get("strideW")]
 
@@ -175,7 +168,7 @@ def _conv(node: Node) -> Value:
         spread = np.multiply(dilations, block).tolist()
         y = slide(shapes.from_phases(x, block), dilations=spread, padding=pads)
         return shapes.to_phases(y, block)
-    return _map_by_map(partial(slide, dilations=dilations, padding=padding), x)
+    return map_by_map(partial(slide, dilations=dilations, padding=padding), x)
 
 
 @enters(ARITHMETIC, "TRANSPOSE_CONV")
@@ -218,7 +211,7 @@ def _transposed(
         size=size.tolist(),
         channels_last=True,
     )
-    return _map_by_map(slide, x)
+    return map_by_map(slide, x)
 
 
 @enters(ARITHMETIC, "MAX_POOL_2D", "AVERAGE_POOL_2D", "L2_POOL_2D")
@@ -232,8 +225,8 @@ def _pool(node: Node) -> Value:
         channels_last=True,
     )
     if node.operator.kind == "L2_POOL_2D":
-        return ops.each("sqrt", _map_by_map(slide, ops.multiply(node.x, node.x)))
-    return _map_by_map(slide, node.x)
+        return ops.each("sqrt", map_by_map(slide, ops.multiply(node.x, node.x)))
+    return map_by_map(slide, node.x)
 
 
 @enters(ARITHMETIC, "RESIZE_BILINEAR")

@@ -11,7 +11,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from cnna.graph import limits
-from cnna.importers import grids, places, resizing
+from cnna.importers import batches, grids, places, resizing
 from cnna.importers import operations as ops
 from cnna.importers.builder import Value
 from cnna.importers.from_keras.functions import TENSORFLOW_OPS, view
@@ -20,7 +20,6 @@ from cnna.importers.from_tflite.tensors import rounded
 from cnna.importers.imported import Unsupported
 from cnna.importers.operations import Operand
 
-_MAX_UPDATES = 32  # each takes a layer
 _MIRRORS = {schema.MirrorPadMode.REFLECT: "reflect", schema.MirrorPadMode.SYMMETRIC: "symmetric"}
 
 MOVES.update(
@@ -52,11 +51,8 @@ MOVES.update(
 
 
 def for_one_sample(node: Node, x: Operand) -> Operand:
-    """The converter may have repeated a constant for each sample of a fixed batch."""
     data = [other for other in node.inputs if isinstance(other, Value) and other.shape[:1] == (1,)]
-    if isinstance(x, np.ndarray) and data and x.ndim == data[0].ndim and len(x) == node.batch:
-        return x[:1] if (x == x[:1]).all() else x
-    return x
+    return batches.unrepeated(x, data[0], node.batch) if data else x
 
 
 def _constant_cast(node: Node) -> np.ndarray:
@@ -93,10 +89,7 @@ def _reshape(node: Node) -> Operand:
     if given is None or given.ndim != 1:  # older files have the shape as an option
         given = node.get("newShape", None)
     shape = [] if given is None or list(given) == [0] else list(map(int, given))
-    for_whole_batch = -1 in shape or math.prod(shape) == x.size * node.batch
-    if isinstance(x, Value) and for_whole_batch and shape and shape[0] % node.batch == 0:
-        shape[0] //= node.batch
-    return x.reshape(shape)
+    return batches.reshaped(x, shape, node.batch) if isinstance(x, Value) else x.reshape(shape)
 
 
 @enters(MOVES, "SQUEEZE")
@@ -180,16 +173,9 @@ def _scatter_nd(node: Node) -> Operand:
     """Updates of one place add up. Each round takes one of them."""
     updates, shape = node.inputs[1], node.integers(2)
     _check_size(node, *shape)
-    targets = places.in_order(shape)[tuple(np.moveaxis(node.constant(0), -1, 0))].ravel()
-    if np.bincount(targets).max() > _MAX_UPDATES:
-        raise Unsupported(f"it updates one value over {_MAX_UPDATES} times. Use a sum instead")
-    rounds, waiting = [], np.arange(len(targets))
-    while len(waiting):
-        hit, first = np.unique(targets[waiting], return_index=True)
-        sources = np.full(shape, -1)
-        sources.flat[hit], waiting = waiting[first], np.delete(waiting, first)
-        rounds.append(_placed(updates, sources, np.zeros((), np.float32)))
-    return reduce(TENSORFLOW_OPS["add"], rounds)
+    rounds = places.scatter_rounds(node.constant(0), shape)
+    zero = np.zeros((), np.float32)
+    return reduce(TENSORFLOW_OPS["add"], [_placed(updates, sources, zero) for sources in rounds])
 
 
 @enters(MOVES, "DYNAMIC_UPDATE_SLICE")

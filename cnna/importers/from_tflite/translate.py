@@ -12,7 +12,7 @@ import numpy as np
 from cnna.errors import CnnaError
 from cnna.graph import Shape
 from cnna.importers import operations as ops
-from cnna.importers.builder import Builder, Value, refuse
+from cnna.importers.builder import Builder, Value
 from cnna.importers.from_tflite import arithmetic
 from cnna.importers.from_tflite.constants import FOLDS
 from cnna.importers.from_tflite.files import File, Operator, damaged
@@ -21,12 +21,17 @@ from cnna.importers.from_tflite.tensors import code_of, element_type, rounded, v
 from cnna.importers.grids import keeping_steps
 from cnna.importers.imported import MALFORMED, Unsupported
 from cnna.importers.operations import Operand
-from cnna.importers.windows import THREE_SPATIAL_AXES
+from cnna.importers.refusals import (
+    GIVES_INDICES,
+    NO_SUCH_OPERATOR,
+    THREE_SPATIAL_AXES,
+    misfit,
+    refuse,
+)
 
 _RECURRENT = (
     "cnna runs no recurrent layers, loops or variables. Convert the convolutional part alone"
 )
-_AFTERWARDS = "it gives indices. End the model before it, and apply it to cnna's output"
 _WHY_NOT = {
     kind: why
     for why, kinds in {
@@ -35,7 +40,7 @@ _WHY_NOT = {
             "BIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_RNN CALL_ONCE VAR_HANDLE "
             "READ_VARIABLE ASSIGN_VARIABLE"
         ),
-        _AFTERWARDS: "ARG_MIN TOPK_V2 NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 WHERE UNIQUE",
+        GIVES_INDICES: "ARG_MIN TOPK_V2 NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 WHERE UNIQUE",
         THREE_SPATIAL_AXES: "CONV_3D CONV_3D_TRANSPOSE",
         "it decodes and selects boxes. End the model before it, and do that on cnna's outputs": (
             "TFLite_Detection_PostProcess"
@@ -48,7 +53,6 @@ _WHY_NOT = {
     }.items()
     for kind in kinds.split()
 }
-_UNKNOWN = "cnna has no such operator. Replace it, or end the model before it"
 # The places of the input, the weights and the bias.
 _TERMS = {
     **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"), (0, 1, 2)),
@@ -90,18 +94,15 @@ class Translator:
             label = f"{builder.layer_name!r} ({operator.kind})"
             try:
                 if not any(operator.kind in table for table in (ARITHMETIC, MOVES, FOLDS)):
-                    raise Unsupported(_WHY_NOT.get(operator.kind, _UNKNOWN))
+                    raise Unsupported(_WHY_NOT.get(operator.kind, NO_SUCH_OPERATOR))
                 if not lost.intersection(operator.inputs):
                     known.update(self._translate(operator, builder, known))
             except Unsupported as reason:
                 problems.append((label, str(reason)))
             except (*MALFORMED, struct.error) as error:
                 if not problems:
-                    how = "again" if self._batch == 1 else "with a batch of 1"
-                    raise CnnaError(
-                        f"the operator {label} of {self._source} does not fit its inputs: {error}. "
-                        f"Check the input's size, or convert the model {how}."
-                    ) from None
+                    what = f"operator {label}"
+                    raise misfit(self._source, what, error, "convert", self._batch) from None
             lost.update(name for name in operator.outputs if name not in known)
         return problems
 
