@@ -12,7 +12,7 @@ from cnna import __version__
 from cnna.data.labels import label_names
 from cnna.errors import CnnaError
 from cnna.graph import Format, Graph
-from cnna.importers.imported import Imported, SourceUnavailable
+from cnna.importers.imported import Imported
 from cnna.importers.sources import import_model
 from cnna.network import Network, Preprocessing
 from cnna.network.detector import FAMILIES, Detector, detector_kind
@@ -21,10 +21,9 @@ from cnna.ops import own_weights
 from cnna.quantize import adoption, emulation, losses, outliers, quality
 from cnna.quantize.calibrate import Calibration, calibrate
 from cnna.quantize.inputs import Samples, ample_samples, read_samples, size_hints
+from cnna.quantize.source_check import check_import
 from cnna.quantize.widths import check_widths, narrowed
 
-_CHECKED_SAMPLES = 4
-_CHECKED_VALUES = 1 << 26  # of the largest tensor, over all the samples checked
 _MEASURED_SAMPLES = 32
 _MEASURED_MACS = 4 * 10**10  # the exact reference is slower than float, so big networks get fewer
 
@@ -104,47 +103,52 @@ def export(
     if names is not None:
         checked_labels(names, imported.graph, layout)
     is_quantized = bool(imported.graph.grids)
-    ranges = adoption.input_ranges(imported.graph) if is_quantized else None
-    ports = imported.graph.inputs
-    samples = read_samples(calibration, ports, steps, ranges, ample_samples(ports))
+    samples = _samples(calibration, imported.graph, steps)
+    uncalibrated = calibration is None and not is_quantized
+    timing_only = uncalibrated or random_weights
     notes = list(samples.notes)
     if names is None:
         names = imported.labels
         notes += imported.label_notes
-    if calibration is None and not is_quantized:
+    if uncalibrated:
         notes.append(
             "No calibration data was given, so scales come from synthetic inputs and the "
             "network is fit for timing only. Give typical inputs with --calib."
         )
-    samples.refuse_all_zero()
     if layout and steps:
         layout = layout.settled(
             emulation.predict(imported.graph, samples.some(2).arrays), steps.size
         )
 
-    timing_only = (calibration is None and not is_quantized) or random_weights
+    # Scales come before the check, since choosing them names a layer that gives NaN.
     graph = narrowed(imported.graph, weight_bits, dense_bits)
+    scaled: adoption.Adoption | Calibration
     if is_quantized:
-        source, quantized, remarks = adoption.adopt(graph, samples, asked, first_core)
-        notes += remarks
+        scaled = adoption.adopt(graph, samples, asked, first_core)
+        notes += scaled.notes
     else:
-        calibrated = _calibrated(graph, samples, asked or adoption.FULL, first_core)
+        scaled = _calibrated(graph, samples, asked or adoption.FULL, first_core)
     provenance = checked_provenance(imported, samples, notes, timing_only=timing_only)
     provenance["quantized_already"] = is_quantized
-    del imported  # it may hold the source model too
-    if not is_quantized:
-        source, quantized = calibrated.graph, calibrated.quantized(fitted=not timing_only)
+    del imported  # it may hold the source model too, and fitting the weights needs the room
+    if isinstance(scaled, Calibration):
+        quantized = scaled.quantized(fitted=not timing_only)
+    else:
+        quantized = scaled.quantized
+
     net = Network(quantized, samples.preprocessing, names, provenance, layout)
-    measured = samples.some(_affordable(net.graph))
-    report = quality.measure(source, net.graph, measured.arrays)
-    net.provenance["quality"] = asdict(report)
-    if is_quantized:
-        notes += losses.against_own_rounding(report, measured, source, net.graph.format)
-    elif not outliers.loud_samples(samples):  # or else no layer is to blame
-        notes += losses.notes(report, measured, net.graph)
+    notes += _measure(net, scaled.graph, samples)
     for note in notes:
         warnings.warn(note, ExportWarning, stacklevel=2)
     return net
+
+
+def _samples(calibration: Any, graph: Graph, steps: Preprocessing | None) -> Samples:
+    """Without a `calibration` they are synthetic, and fill the ranges of a quantized model."""
+    ranges = adoption.input_ranges(graph) if calibration is None and graph.grids else None
+    samples = read_samples(calibration, graph.inputs, steps, ranges, ample_samples(graph.inputs))
+    samples.refuse_all_zero()
+    return samples
 
 
 def _calibrated(graph: Graph, samples: Samples, fmt: Format, first_core: bool) -> Calibration:
@@ -202,23 +206,19 @@ def checked_provenance(
         "cnna": __version__,
         "calibration": {"source": samples.source, "samples": len(samples)},
         "timing_only": timing_only,
-        "check": _check_import(imported, samples, notes),
+        "check": check_import(imported, samples, notes),
         "warnings": notes,
     }
 
 
-def _check_import(imported: Imported, samples: Samples, notes: list[str]) -> dict[str, Any] | None:
-    if imported.run_source is None:
-        return None
-    most = max(min(_CHECKED_SAMPLES, _CHECKED_VALUES // imported.graph.largest_tensor), 1)
-    try:
-        agreement = quality.check_against_source(imported, samples.some(most).arrays)
-    except (SourceUnavailable, quality.Inconclusive) as reason:
-        notes.append(f"The import was not checked against {imported.framework}: {reason}.")
-        return None
-    return {"against": imported.framework, "snr_db": agreement}
-
-
-def _affordable(graph: Graph) -> int:
-    macs = graph.total_macs
-    return max(min(_MEASURED_SAMPLES, _MEASURED_MACS // max(macs, 1)), 1)
+def _measure(net: Network, source: Graph, samples: Samples) -> list[str]:
+    """Put the network's quality in its provenance, and give a warning for each loss."""
+    affordable = _MEASURED_MACS // max(net.graph.total_macs, 1)
+    measured = samples.some(max(min(_MEASURED_SAMPLES, affordable), 1))
+    report = quality.measure(source, net.graph, measured.arrays)
+    net.provenance["quality"] = asdict(report)
+    if net.provenance["quantized_already"]:
+        return losses.against_own_rounding(report, measured, source, net.graph.format)
+    if outliers.loud_samples(samples):  # they have their own warning, and no layer is to blame
+        return []
+    return losses.notes(report, measured, net.graph)

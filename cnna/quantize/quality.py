@@ -1,67 +1,30 @@
-"""Measuring an export: the float graph against its source, and the integers against the floats."""
+"""Signal-to-noise: of two versions of an output, and of a quantized graph against its float one."""
 
 from __future__ import annotations
 
 import math
 import statistics
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
-from cnna.errors import CheckError, CnnaError
 from cnna.graph import Graph, Port, floats, reference
 from cnna.graph.activation import by_channel
 from cnna.graph.pieces import Region, part_of, regions
-from cnna.importers.imported import Imported
 from cnna.quantize import emulation
 from cnna.quantize.channels import ChannelTally
 from cnna.report.quality import LayerQuality, OutputQuality, Quality
 
-_EXACT_DB = 200.0  # stands for infinity, which JSON lacks
+EXACT_DB = 200.0  # stands for infinity, which JSON lacks
 _MOST_POWER = 10.0  # that a sample counts with, as a multiple of the median sample's
 _MARGIN_DB = 10.0  # for chance, since an output may have few values
-_TELLING_DB = 10.0  # an agreement that no unrelated answers have
-
-
-class Inconclusive(Exception):
-    """The check can tell no wrong import from a right one."""
 
 
 def signal_to_noise(exact: np.ndarray, ours: np.ndarray) -> float:
     """In dB, over the whole arrays."""
     flat = np.reshape(ours, (1, -1))
     return _decibels(*_powers(np.reshape(exact, (1, -1)), flat.__getitem__)[:, 0])
-
-
-def check_against_source(imported: Imported, samples: Sequence[np.ndarray]) -> float:
-    """The agreement of the worst output in dB. Raises CheckError on a mismatch."""
-    assert imported.run_source is not None
-    graph, worst = imported.graph, _EXACT_DB
-    theirs, ours = imported.run_source(samples), emulation.predict(graph, samples)
-    least = cache(partial(least_agreement, graph, samples))
-    for number, (port, expected, found) in enumerate(zip(graph.outputs, theirs, ours, strict=True)):
-        if expected.size != found.size:
-            raise _mismatch(imported, port, "it has another size")
-        expected, needed = expected.reshape(found.shape), imported.agreement_db
-        reached = agreement(graph, port, expected, found)
-        worst = min(worst, reached)
-        if reached < needed and graph.grids:
-            needed = min(needed, least()[number])
-            reached = agreement(graph, port, expected, _a_step_closer(graph, port, found, expected))
-            if needed <= 0 and needed <= reached < _TELLING_DB:
-                raise Inconclusive("on these samples, rounding alone changes its answers too much")
-        if reached < needed and not np.isfinite(expected).all():
-            raise CnnaError(
-                f"the model's output {port.name!r} holds NaN or infinity in {imported.framework} "
-                "itself. Check its weights, its constants and the calibration data."
-            )
-        if reached < needed and _is_rounding_noise(imported, samples, number, expected):
-            raise Inconclusive(f"its output {port.name!r} is nothing but rounding noise")
-        if reached < needed:
-            fault = f"they agree to {reached:.1f} dB, and {needed:.0f} are needed"
-            raise _mismatch(imported, port, fault)
-    return round(worst, 1)
 
 
 def least_agreement(graph: Graph, samples: Sequence[np.ndarray]) -> list[float]:
@@ -76,35 +39,6 @@ def agreement(graph: Graph, port: Port, expected: np.ndarray, found: np.ndarray)
     """Of two versions of an output, in dB."""
     judge = _misses if port.tensor in graph.classes else _powers
     return _levelled_decibels(judge(expected, found.__getitem__))
-
-
-def _is_rounding_noise(
-    imported: Imported, samples: Sequence[np.ndarray], number: int, expected: np.ndarray
-) -> bool:
-    """The source repeats this output, but gives quite another if its inputs' last bits change."""
-    assert imported.run_source is not None
-    again, moved = (
-        imported.run_source([x * gain for x in samples])[number].reshape(expected.shape)
-        for gain in (1, 1 + 2.0**-20)
-    )
-    return np.array_equal(again, expected) and signal_to_noise(expected, moved) < _TELLING_DB
-
-
-def _a_step_closer(graph: Graph, port: Port, found: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """Runtimes take a last softmax or sigmoid from tables, which may be off by one step."""
-    grid = graph.grids.get(port.tensor)
-    step = float(grid.steps.max()) if grid else 0.0
-    return found + np.clip(np.nan_to_num(expected - found), -step, step)
-
-
-def _mismatch(imported: Imported, port: Port, fault: str) -> CnnaError:
-    if flaw := imported.flaw and imported.flaw():
-        return CnnaError(flaw)
-    return CheckError(
-        f"before any quantizing, cnna's output {port.name!r} differs from "
-        f"{imported.framework}'s: {fault}. Export the model in inference mode, with a batch "
-        "of 1 as its first axis. If it is so already, please report this as a bug."
-    )
 
 
 def measure(source: Graph, graph: Graph, samples: Sequence[np.ndarray]) -> Quality:
@@ -233,7 +167,7 @@ def _levelled_decibels(powers: np.ndarray) -> float:
 
 def _decibels(signal: float, noise: float) -> float:
     if noise == 0:
-        return _EXACT_DB
+        return EXACT_DB
     if signal == 0 or not math.isfinite(noise):
-        return -_EXACT_DB
-    return float(np.clip(10 * math.log10(signal / noise), -_EXACT_DB, _EXACT_DB))
+        return -EXACT_DB
+    return float(np.clip(10 * math.log10(signal / noise), -EXACT_DB, EXACT_DB))

@@ -10,7 +10,7 @@ from onnx import TensorProto
 import cnna
 from cnna.errors import CheckError, CnnaError
 from cnna.importers.sources import import_model
-from cnna.quantize.quality import check_against_source
+from cnna.quantize.source_check import check_against_source
 from tests.keras_models import keras, layers, ops
 from tests.onnx_models import Model, source_outputs
 from tests.shared_data import shared_path

@@ -10,6 +10,7 @@ from cnna.graph import Format
 from cnna.importers.sources import import_model
 from cnna.quantize import ExportWarning, inputs, quality
 from cnna.quantize.calibrate import calibrate
+from cnna.quantize.source_check import check_against_source
 from tests.data.test_reader import save_idx
 from tests.onnx_models import Model, random_model, source_outputs
 
@@ -104,13 +105,11 @@ def test_bad_options_are_refused(model, options, fault):
 
 def test_the_check_notices_a_slightly_wrong_graph(model):
     imported = import_model(model)
-    assert quality.check_against_source(imported, [X]) > 100
+    assert check_against_source(imported, [X]) > 100
     first, *others = imported.graph.layers
     layers = (replace(first, weights=first.weights * 1.02), *others)
     with pytest.raises(CheckError, match="differs from onnxruntime"):
-        quality.check_against_source(
-            replace(imported, graph=replace(imported.graph, layers=layers)), [X]
-        )
+        check_against_source(replace(imported, graph=replace(imported.graph, layers=layers)), [X])
 
 
 def test_the_reported_signal_to_noise_is_the_real_one(model):
