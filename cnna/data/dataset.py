@@ -14,7 +14,7 @@ from PIL import Image
 from cnna.data.arrays import Stored
 from cnna.data.classes import check_form, class_numbers
 from cnna.errors import CnnaError
-from cnna.graph import blocks
+from cnna.graph.pieces import blocks, spread
 from cnna.network import Preprocessing
 
 _BATCH_VALUES = 1 << 21
@@ -66,8 +66,7 @@ class Dataset:
 
     def array(self, most: int | None = None) -> Any:
         """All samples, or at most `most`, spread evenly so that every class has its share."""
-        count = self.count if most is None else min(most, self.count)
-        return self.take(np.arange(count, dtype=np.int64) * self.count // count)
+        return self.take(spread(self.count, self.count if most is None else most))
 
     def batches(self, size: int | None = None) -> Iterator[Any]:
         """All samples in order; by default, as many at a time as fit a few megabytes."""

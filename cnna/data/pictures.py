@@ -43,10 +43,7 @@ def from_pixels(source: str, x: np.ndarray, steps: Preprocessing) -> Dataset:
     """One picture or a stack of them, of any size, with channels last, first or absent."""
     stack = _stacked(x, steps)
     if stack is None:
-        raise CnnaError(
-            f"{source} has the shape {x.shape}, which is not a set of images. "
-            "Give (N, rows, columns) or (N, rows, columns, 3)."
-        )
+        raise not_images(source, x)
     stack = stack[..., : 3 if stack.shape[3] >= 3 else 1]  # alpha is dropped, as from a file
     ready = stack.shape[1:] == (*steps.size, steps.depth) and steps.resize is None
 
@@ -61,10 +58,17 @@ def from_pixels(source: str, x: np.ndarray, steps: Preprocessing) -> Dataset:
     return Dataset(source, len(stack), take, preprocessing=steps, picture=picture)
 
 
+def not_images(source: str, x: np.ndarray) -> CnnaError:
+    return CnnaError(
+        f"{source} has the shape {x.shape}, which is not a set of images. "
+        "Give (N, rows, columns) or (N, rows, columns, 3)."
+    )
+
+
 def as_pixels(data: Dataset, steps: Preprocessing | None) -> Dataset:
     """If it is colour pictures with this preprocessing, they stay uint8 pixels of the input's size.
 
-    A batch that holds more than pictures is normalised as before.
+    A batch that holds more than pictures is normalised by `data` itself.
     """
     if steps is None or steps.depth != 3 or steps != data.preprocessing:
         return data

@@ -270,10 +270,7 @@ def _flattened(source: str, shape: Shape, x: np.ndarray) -> Dataset:
 def _pixels(source: str, steps: Preprocessing, x: np.ndarray) -> Dataset:
     # A table of flattened images must not pass for one wide picture.
     if x.ndim == 2 and x.shape != steps.size:
-        raise CnnaError(
-            f"{source} has the shape {x.shape}, which is not a set of images. "
-            "Give (N, rows, columns) or (N, rows, columns, 3)."
-        )
+        raise pictures.not_images(source, x)
     return pictures.from_pixels(source, x, steps)
 
 

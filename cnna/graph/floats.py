@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -13,11 +13,16 @@ from cnna.graph.pieces import blocks, how_many, joined
 
 def predict(graph: Graph, samples: Sequence[np.ndarray]) -> list[np.ndarray]:
     """One array for each output, from one for each input, all in the source model's layout."""
+    made = (each for feeds in chunks(graph, samples) for each in tensors(graph, feeds))
+    return outputs(graph, made)
+
+
+def outputs(graph: Graph, made: Iterable[tuple[str, np.ndarray]]) -> list[np.ndarray]:
+    """The graph's outputs, from tensors by name that come a few samples at a time."""
     pieces: dict[str, list[np.ndarray]] = {port.tensor: [] for port in graph.outputs}
-    for feeds in chunks(graph, samples):
-        for name, values in tensors(graph, feeds):
-            if name in pieces:
-                pieces[name].append(values)
+    for name, values in made:
+        if name in pieces:
+            pieces[name].append(values)
     whole = {name: joined(done) for name, done in pieces.items()}
     return [port.from_tensor(whole[port.tensor]) for port in graph.outputs]
 

@@ -111,6 +111,11 @@ class Graph:
         return [layer for layer in self.layers if isinstance(layer, Weighted)]
 
     @property
+    def learned_layers(self) -> list[Weighted]:
+        """Convolutions and dense layers. The gains of adds and scales are no learned weights."""
+        return [layer for layer in self.weighted_layers if self.macs(layer)]
+
+    @property
     def classes(self) -> dict[str, int]:
         """The tensors that hold class numbers, each with how many classes there are."""
         found: dict[str, int] = {}

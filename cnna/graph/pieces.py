@@ -52,6 +52,12 @@ def taken(array: np.ndarray, indices: np.ndarray) -> np.ndarray:
     return array[indices[0] : indices[-1] + 1] if adjoin else array[indices]
 
 
+def spread(count: int, most: int) -> np.ndarray:
+    """The places of at most `most` among `count` things, evenly apart."""
+    number = min(count, most)
+    return np.arange(number, dtype=np.int64) * count // number
+
+
 def assembled(
     shape: Sequence[int],
     compute: Callable[[Region], np.ndarray],

@@ -17,6 +17,13 @@ def as_slice(lines: Array) -> Array | slice:
     return slice(int(lines[0]), int(lines[-1]) + 1) if (np.diff(lines) == 1).all() else lines
 
 
+def distinct_lines(table: Array) -> tuple[Array, Array]:
+    """Each line once, in the order in which they come, and each line's number among those."""
+    numbers: dict[bytes, int] = {}
+    own = np.array([numbers.setdefault(line.tobytes(), len(numbers)) for line in table])
+    return table[np.unique(own, return_index=True)[1]], own
+
+
 def columns(table: Array, chosen: Array) -> Array:
     """Of a table that may be `narrowed`."""
     return table if table.shape[1] == 1 else table.take(chosen, 1)

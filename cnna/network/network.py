@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cnna.errors import CnnaError
-from cnna.graph import Graph, reference
+from cnna.graph import Graph, blocks, reference
 from cnna.graph.validate import validate
 from cnna.network import archive, jupyter, manifest
 from cnna.network.detector import FAMILIES, Detector
@@ -98,7 +98,7 @@ class Network:
                     reference.stored_values(
                         self.graph, port.tensor, port.to_tensor(samples[part], tensor)
                     )
-                    for part in reference.blocks(len(samples), _ENCODE_VALUES // samples[0].size)
+                    for part in blocks(len(samples), _ENCODE_VALUES // samples[0].size)
                 ]
             )
         return feeds

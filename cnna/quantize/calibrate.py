@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cnna.graph import Format, Graph
-from cnna.graph.fixed import ZERO_POINT_BITS
 from cnna.quantize.fitting import fit
 from cnna.quantize.intervals import choose_intervals
 from cnna.quantize.lowering import lower, may_be_wide, typed
 from cnna.quantize.profiles import choose_profiles
-from cnna.quantize.scales import Scales, choose_scales, is_narrow
+from cnna.quantize.scales import Scales, choose_scales, has_zero_points, is_narrow
 from cnna.quantize.statistics import Statistics, collect
 
 _FEW_WEIGHT_BITS = 12
@@ -54,7 +53,7 @@ def calibrate(
     """
     statistics = collect(graph, samples, histograms=is_narrow(fmt) and not by_channel)
     intervals, wide = None, list[str]()
-    if by_channel and fmt.bits <= ZERO_POINT_BITS and not first_core:
+    if by_channel and has_zero_points(fmt, first_core):
         wide = may_be_wide(graph)
         intervals = choose_intervals(graph, samples, statistics, fmt, wide)
     if by_channel:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from cnna.graph import Graph, Shape, floats
-from cnna.graph.pieces import joined
 
 Nudge = Callable[[Shape], np.ndarray | float]  # what to add before a rounding, in steps
 _TIE = 2.0**-10  # of a step
@@ -36,12 +35,7 @@ def predict(
     graph: Graph, samples: Sequence[np.ndarray], nudge: Nudge | None = None
 ) -> list[np.ndarray]:
     """One array for each output, in the source model's layout."""
-    if not graph.grids:
-        return floats.predict(graph, samples)
-    pieces: dict[str, list[np.ndarray]] = {port.tensor: [] for port in graph.outputs}
-    for name, values in emulated(graph, samples, nudge):
-        pieces.get(name, []).append(values)
-    return [port.from_tensor(joined(pieces[port.tensor])) for port in graph.outputs]
+    return floats.outputs(graph, emulated(graph, samples, nudge))
 
 
 def other_roundings() -> list[Nudge]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cnna.graph import Graph, Layer, Weighted, floats, reference
-from cnna.graph.pieces import how_many, joined, taken
+from cnna.graph.pieces import how_many, joined, spread, taken
 from cnna.progress import Progress
 
 # All samples go through a layer together, so these bound the memory and the time.
@@ -18,8 +18,7 @@ _MOST_MACS = 2 * 10**11
 def fit(typed: Graph, samples: Sequence[np.ndarray]) -> tuple[Layer, ...]:
     """The float layers of a graph whose tensors are in fixed point, with weights on their steps."""
     most = how_many(typed.largest_tensor // _MOST_PIECES + 1)
-    count = min(len(samples[0]), most, _MOST_MACS // (typed.total_macs + 1) + 1)
-    chosen = np.arange(count) * len(samples[0]) // count
+    chosen = spread(len(samples[0]), min(most, _MOST_MACS // (typed.total_macs + 1) + 1))
     real_walk, stored_walk = _walks(typed, [taken(array, chosen) for array in samples])
     (_, real), layers = next(real_walk), list[Layer]()
     with Progress("rounding", len(typed.layers), "layers") as progress:

@@ -19,7 +19,7 @@ from cnna.data.folders import MissingSplitError
 from cnna.data.reader import sample_keys
 from cnna.errors import CnnaError
 from cnna.graph import Port, Shape
-from cnna.graph.pieces import taken
+from cnna.graph.pieces import spread, taken
 from cnna.importers.sizes import SizeHints
 from cnna.network import Preprocessing
 from cnna.network.samples import samples_by_port
@@ -58,7 +58,7 @@ class Samples:
             raise CnnaError("the samples are all zero. Give typical inputs of the model.")
 
     def some(self, most: int) -> Samples:
-        chosen = _spread(len(self), most)
+        chosen = spread(len(self), most)
         arrays = [taken(array, chosen) for array in self.arrays]
         return replace(self, arrays=arrays, numbers=self.numbers[chosen])
 
@@ -97,18 +97,18 @@ def read_samples(
         except MissingSplitError:
             data = read()
             data.notes.append(f"{data.source} has no train split, so its test split was used.")
-        chosen = _spread(len(data), most)
+        chosen = spread(len(data), most)
         found = samples_by_port(data.take(chosen), ports)
         steps = data.preprocessing or preprocessing
         return Samples(found, chosen, Path(data.source).name, steps, data.notes, data.names)
     if preprocessing and (frames := _pictures(calibration, preprocessing)):
-        chosen = _spread(len(frames), most)
+        chosen = spread(len(frames), most)
         return Samples([frames.take(chosen)], chosen, "array", preprocessing)
     try:
         found = samples_by_port(calibration, ports)
     except CnnaError as error:
         raise CnnaError(f"cannot calibrate: {error}") from None
-    chosen = _spread(len(found[0]), most)
+    chosen = spread(len(found[0]), most)
     found = [taken(array, chosen) for array in found]
     if preprocessing and found[0].dtype == np.uint8:  # pixels, as in a file
         pixels = np.moveaxis(found[0], 1, -1) if preprocessing.layout == "chw" else found[0]
@@ -158,11 +158,6 @@ def ample_samples(ports: Sequence[Port]) -> int:
 
 def size_hints(input_shape: Any, calibration: Any) -> SizeHints:
     return SizeHints(partial(_asked_shape, input_shape), partial(_seen_shape, calibration))
-
-
-def _spread(count: int, most: int) -> np.ndarray:
-    number = min(count, most)
-    return np.arange(number, dtype=np.int64) * count // number
 
 
 def _paths(calibration: Any) -> list[Path]:

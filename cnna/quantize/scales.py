@@ -22,6 +22,10 @@ def is_narrow(fmt: Format) -> bool:
     return fmt.bits <= 10
 
 
+def has_zero_points(fmt: Format, first_core: bool) -> bool:
+    return any(fmt.zero_point_range) and not first_core
+
+
 @dataclass(frozen=True)
 class Scales:
     """By tensor, with an entry for each channel. Those that a layer only copies are left out.

@@ -21,7 +21,7 @@ def narrowed(graph: Graph, weight_bits: int | None, dense_bits: int | None) -> G
     """The gains of adds, scales and activations are no weights of the model, and stay whole."""
 
     def narrow(layer: Layer) -> Layer:
-        if not (isinstance(layer, Weighted) and layer.macs(graph.shape(layer.output))):
+        if not (isinstance(layer, Weighted) and graph.macs(layer)):
             return layer
         bits = dense_bits if dense_bits and layer.is_dense else weight_bits
         return replace(layer, weight_bits=int(bits)) if bits else layer

@@ -218,7 +218,7 @@ def _adopting(kind: type[QuantizedModel], plan: Plan, calibrated: Calibration) -
 
 def coarseness(graph: Graph, fmt: Format) -> dict[str, bool]:
     """By each layer's output: whether its weights must move far before their rounded values do."""
-    layers = [layer for layer in graph.weighted_layers if layer.macs(graph.shape(layer.output))]
+    layers = graph.learned_layers
     return {layer.output: (layer.weight_bits or fmt.bits) <= _COARSE_BITS for layer in layers}
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cnna.graph import Graph, Tensor
-from cnna.graph.tables import as_slice, columns, narrowed
+from cnna.graph.tables import as_slice, columns, distinct_lines, narrowed
 from cnna.ops import Recipe, Tail
 
 Array = np.ndarray
@@ -152,10 +152,8 @@ class Sieve:
         # A value that is copied into several boxes has no single entry above.
         self.is_sound = bool((table[channels, pixels] == boxes).all())
         # A box's classes have the same line, and a small table stays in the cache.
-        distinct = {line.tobytes(): line for line in table}
-        numbers = {key: number for number, key in enumerate(distinct)}
-        self._lines = np.array([numbers[line.tobytes()] for line in table])
-        self._boxes = np.stack([*distinct.values(), np.full(size, -1, np.int32)])
+        distinct, self._lines = distinct_lines(table)
+        self._boxes = np.stack([*distinct, np.full(size, -1, np.int32)])
         self._last: tuple[object, tuple[slice, Array, Array]] | None = None
 
     @classmethod

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +26,7 @@ def check_finite(graph: Graph) -> None:
 
 
 def all_quantized(graph: Graph) -> bool:
-    return all(layer.weight_steps is not None for layer in _learned(graph))
+    return all(layer.weight_steps is not None for layer in graph.learned_layers)
 
 
 def misfit(graph: Graph, fmt: Format) -> str | None:
@@ -35,7 +34,7 @@ def misfit(graph: Graph, fmt: Format) -> str | None:
 
     A zero point may take rows past the format's ends, and that does not count.
     """
-    for layer in _learned(graph):
+    for layer in graph.learned_layers:
         if layer.weight_steps is not None and layer.weight_bits is None:
             lows, highs = _counts(layer, layer.weight_steps)
             if (bits := int((highs - lows).max()).bit_length()) > fmt.bits and fmt.bits < 16:
@@ -102,10 +101,6 @@ def _with_own_bits(layer: Conv, fmt: Format) -> Conv:
     lows, highs = _counts(layer, layer.weight_steps)
     bits = max(max(int(highs.max()), -1 - int(lows.min())).bit_length() + 1, 2)
     return replace(layer, weight_bits=bits) if bits < (layer.weight_bits or fmt.bits) else layer
-
-
-def _learned(graph: Graph) -> Iterator[Weighted]:
-    return (layer for layer in graph.weighted_layers if graph.macs(layer))
 
 
 def _counts(layer: Weighted, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,7 @@ import numpy as np
 
 from cnna.graph import Graph, Port, Shape, Tensor
 from cnna.graph.graph import unused_name
-from cnna.graph.tables import as_slice, columns, narrowed
+from cnna.graph.tables import as_slice, columns, distinct_lines, narrowed
 from cnna.ops.host.layer import OPS, Host, each_value, run
 
 Array = np.ndarray
@@ -287,10 +287,8 @@ def _by_fibre(
 
     at, sizes = _coordinates(places, shape), [shape[axis] for axis in across]
     within = narrowed(np.ravel_multi_index(at, fibre(shape), mode="clip"))
-    lines = np.ravel_multi_index([at[axis] for axis in across], sizes)
-    distinct = {line.tobytes(): line for line in lines}
-    numbers = {key: number for number, key in enumerate(distinct)}
-    positions = _coordinates(np.stack(list(distinct.values())), tuple(sizes))
+    distinct, numbers = distinct_lines(np.ravel_multi_index([at[axis] for axis in across], sizes))
+    positions = _coordinates(distinct, tuple(sizes))
     if within.shape[1] > 1 or positions[0].size > _MOST_READS * math.prod(sizes):
         raise _Entangled
 
@@ -310,5 +308,5 @@ def _by_fibre(
         y = apply(*laid, **layer.constants)
         return y[..., None].swapaxes(last, -1).reshape(width, -1)
 
-    made = within[:, 0] * len(distinct) + [numbers[line.tobytes()] for line in lines]
+    made = within[:, 0] * len(distinct) + numbers
     return _Step(list(map(reads, shapes)), width, compute), made

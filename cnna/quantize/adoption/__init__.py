@@ -14,10 +14,11 @@ from cnna.graph.scaling import Absorbs, Follows
 from cnna.ops import own_weights, thresholds
 from cnna.quantize.adoption import maps, ranges
 from cnna.quantize.adoption.ranges import input_ranges
-from cnna.quantize.adoption.storage import Storage, has_zero_points, of_grid
+from cnna.quantize.adoption.storage import Storage, of_grid
 from cnna.quantize.inputs import Samples
 from cnna.quantize.lowering import fixed_point_tensors, lower, may_be_wide, typed
 from cnna.quantize.quality import agreement, measure
+from cnna.quantize.scales import has_zero_points
 
 __all__ = ["FULL", "adopt", "input_ranges"]
 
@@ -58,7 +59,7 @@ def adopt(graph: Graph, samples: Samples, asked: Format | None, first_core: bool
             )
             fmt = FULL
     graph = maps.without_idle_clamps(graph, fmt, first_core)
-    wide = [] if first_core else may_be_wide(graph)
+    wide = _wide_results(graph, first_core)
     stored = _grid_storage(graph, fmt, first_core)
     chosen, guesses = ranges.for_the_rest(graph, samples, fmt, wide, first_core)
     stored = _above_floors(graph, stored | chosen, fmt)
@@ -95,9 +96,13 @@ def _with_thresholds(
     return packed if report.snr_db >= _FAITHFUL_DB else attempt(widen=True)
 
 
+def _wide_results(graph: Graph, first_core: bool) -> list[str]:
+    return [] if first_core else may_be_wide(graph)
+
+
 def _own_format(graph: Graph, first_core: bool) -> Format:
     """The narrow one if the model has no more bits than that, wherever the core holds a value."""
-    wide = [] if first_core else may_be_wide(graph)
+    wide = _wide_results(graph, first_core)
     asked_bits = max((layer.weight_bits or 0 for layer in graph.weighted_layers), default=0)
     if _misfit(graph, NARROW, first_core) or asked_bits > NARROW.bits or maps.mixes_steps(graph):
         return FULL
@@ -121,7 +126,7 @@ def _agreement_of_weights(graph: Graph, samples: Samples, fmt: Format) -> float:
 
 def _grid_storage(graph: Graph, fmt: Format, first_core: bool) -> dict[str, Storage]:
     """A grid that does not fit is left out. Between host layers, its tensor then stays float."""
-    wide, found = [] if first_core else may_be_wide(graph), {}
+    wide, found = _wide_results(graph, first_core), {}
     for name, grid in graph.grids.items():
         own = of_grid(grid, fmt, first_core)
         if own := own or (of_grid(grid, fmt.wide, first_core) if name in wide else None):

@@ -61,8 +61,7 @@ def unquantized(graph: Graph) -> set[str]:
 def mixes_steps(graph: Graph) -> bool:
     """Whether some weights must take in the steps of their input's channels, and so change."""
     sources = Sources(graph)
-    layers = [layer for layer in graph.weighted_layers if graph.macs(layer)]
-    return any(len(sources.steps(layer.inputs[0])) > 1 for layer in layers)
+    return any(len(sources.steps(layer.inputs[0])) > 1 for layer in graph.learned_layers)
 
 
 class Sources:

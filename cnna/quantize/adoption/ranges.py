@@ -15,10 +15,10 @@ from cnna.quantize.adoption.storage import Storage, of_range, with_whole_numbers
 from cnna.quantize.emulation import emulated
 from cnna.quantize.inputs import Samples
 from cnna.quantize.lowering import fixed_point_tensors
+from cnna.quantize.scales import is_narrow
 
 Range = tuple[float, float]
 UNKNOWN_INPUT = (-2.0, 2.0 - 2.0**-14)  # Q2.14
-_FEW_BITS = 10  # too few to spend on headroom
 # As multiples of the largest value seen, where the bits are many.
 _ROOM, _ROOM_FOR_A_GUESS, _LOOSEST_BOUND = 4, 16, 64
 _NAMES_LISTED = 3
@@ -53,7 +53,7 @@ def for_the_rest(
             guessed += [name] if is_guess and known[name] != bound else []
         if name in needed:
             stored[name] = of_range(*known[name], own, first_core)
-            if layer is None and own.bits > _FEW_BITS:
+            if layer is None and not is_narrow(own):
                 stored[name] = with_whole_numbers(stored[name])
     return stored, _notes(assumed, guessed)
 
@@ -83,7 +83,7 @@ def _seen(graph: Graph, samples: Samples, names: Collection[str]) -> dict[str, R
 
 
 def _within(bound: Range, seen: Range, fmt: Format, is_guess: bool) -> Range:
-    peak, many = max(-seen[0], seen[1]), fmt.bits > _FEW_BITS
+    peak, many = max(-seen[0], seen[1]), not is_narrow(fmt)
     reach, room = max(-bound[0], bound[1]), (_ROOM_FOR_A_GUESS if is_guess else _ROOM)
     if peak == 0:
         return bound if reach < math.inf else UNKNOWN_INPUT

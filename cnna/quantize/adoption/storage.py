@@ -9,6 +9,7 @@ import numpy as np
 
 from cnna.graph import Format
 from cnna.graph.grid import Grid
+from cnna.quantize.scales import has_zero_points
 
 _WIDEST_BITS = 16
 
@@ -71,7 +72,3 @@ def of_range(low: float, high: float, fmt: Format, first_core: bool) -> Storage:
 def with_whole_numbers(stored: Storage) -> Storage:
     """A power of two as the step keeps the whole numbers of an input exact."""
     return replace(stored, steps=np.array([2.0 ** math.ceil(math.log2(stored.steps[0]))]))
-
-
-def has_zero_points(fmt: Format, first_core: bool) -> bool:
-    return any(fmt.zero_point_range) and not first_core
