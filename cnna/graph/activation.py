@@ -60,4 +60,5 @@ class Activation:
 
 
 def by_channel(values: np.ndarray) -> np.ndarray:
+    """One value for each channel, in float32 and shaped to broadcast against maps."""
     return values.astype(np.float32).reshape(-1, 1, 1)

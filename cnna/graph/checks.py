@@ -30,6 +30,7 @@ def require(holds: object, fault: str) -> None:
 
 
 def integers(values: Sequence[object], least: int, count: int | None = None) -> bool:
+    """Whether all are whole numbers from `least` on, and there are `count` if that is given."""
     return count in (None, len(values)) and all(
         (type(value) is int or isinstance(value, np.integer)) and int(value) >= least
         for value in values

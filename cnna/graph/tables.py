@@ -13,7 +13,7 @@ def narrowed(table: Array) -> Array:
 
 
 def as_slice(lines: Array) -> Array | slice:
-    """If they are consecutive, since a slice needs no copy."""
+    """The numbers of these lines, as a slice if they are consecutive, since that needs no copy."""
     return slice(int(lines[0]), int(lines[-1]) + 1) if (np.diff(lines) == 1).all() else lines
 
 
@@ -25,5 +25,5 @@ def distinct_lines(table: Array) -> tuple[Array, Array]:
 
 
 def columns(table: Array, chosen: Array) -> Array:
-    """Of a table that may be `narrowed`."""
+    """The `chosen` columns of a table that may be `narrowed`."""
     return table if table.shape[1] == 1 else table.take(chosen, 1)

@@ -20,7 +20,7 @@ def real_levels(steps: Preprocessing) -> np.ndarray:
 
 
 def picture_of(graph: Graph, steps: Preprocessing | None) -> Picture | None:
-    """None unless the input becomes integers at once, with the picture's channels as its."""
+    """The table, if the input tensor holds the picture's own channels, and holds integers."""
     port = graph.inputs[0]
     tensor = graph.tensors[port.tensor]
     if steps is None or tensor.quantization is None:

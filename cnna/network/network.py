@@ -140,6 +140,7 @@ class Network:
 def checked_labels(
     labels: Sequence[str], graph: Graph, detector: Detector | None
 ) -> tuple[str, ...]:
+    """The labels, if there is one for each class of the first output or of the detector."""
     if detector:
         return detector.class_names(labels, graph)
     output = graph.outputs[0]

@@ -64,12 +64,8 @@ class Interpolate(Layer):
 
     def check(self, tensors: Signature) -> None:
         checks.check_one_input(tensors)
-        shape, fmt, starts, taps = (
-            tensors.inputs[0].shape,
-            tensors.output.format,
-            self.starts,
-            self.taps,
-        )
+        shape, fmt = tensors.inputs[0].shape, tensors.output.format
+        starts, taps = self.starts, self.taps
         checks.require(checks.integers([self.axis], 0) and self.axis < 2, "needs the axis 0 or 1")
         most = (1 << tensors.format.word_bits - 1) - 1
         checks.require(

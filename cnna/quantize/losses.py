@@ -18,6 +18,7 @@ _LISTED_CHANNELS = 6
 
 
 def notes(report: Quality, samples: Samples, graph: Graph) -> list[str]:
+    """For a float model, against whose answers the `report` was measured."""
     expected = _expected_db(graph.format)
     if report.snr_db < expected:
         return [

@@ -31,9 +31,7 @@ class Statistics:
 
     ends: np.ndarray  # two rows: the least value and the greatest
     runners_up: np.ndarray  # the same without the sample that gave each
-    swings: (
-        np.ndarray
-    )  # the largest magnitude without bias and activation: what a dead one could do
+    swings: np.ndarray  # the peak without bias and activation: what a dead channel could do
     totals: np.ndarray  # the same with the bias
     count: int  # values in each channel
     histogram: np.ndarray  # of magnitudes over `profile`, by BIN_CENTRES; only if asked for

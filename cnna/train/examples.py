@@ -57,10 +57,12 @@ class Examples:
 
 def data_classes(data: Dataset) -> int:
     """How many classes the data tells of."""
-    y = np.zeros(0) if data.y is None else data.y
+    data.check_classes()
+    y = data.y
+    assert y is not None
     if y.size > len(data):  # one-hot rows
         return y.size // len(data)
-    if y.dtype.kind in "biuf" and y.size and np.isfinite(y).all():
+    if y.dtype.kind in "biuf" and np.isfinite(y).all():
         count = int(y.max()) + 1
         if count > len(data):
             raise CnnaError(
@@ -68,8 +70,6 @@ def data_classes(data: Dataset) -> int:
                 "Number the classes from 0, without gaps."
             )
         return count
-    if not y.size:
-        data.targets(2)  # says what is missing
     return len(np.unique(y))
 
 

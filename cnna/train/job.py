@@ -32,6 +32,7 @@ from cnna.quantize.inputs import Samples, most_samples, read_samples, size_hints
 from cnna.train import curves, examples
 from cnna.train.checkpoint import Checkpoint
 from cnna.train.examples import Examples
+from cnna.train.plan import Plan
 from cnna.train.start import (
     Recipe,
     build,
@@ -139,8 +140,8 @@ def fit(
     """
     require_tensorflow()
     schedule = _Schedule(epochs, batch_size, learning_rate, epoch_size, validation)
-    core, names = (weight_bits, dense_bits, first_core), label_names(labels)
-    recipe = Recipe(Format.parse(format), auto_scale, None, freeze, seed, names, *core)
+    names, fmt = label_names(labels), Format.parse(format)
+    recipe = Recipe(fmt, auto_scale, None, freeze, seed, names, weight_bits, dense_bits, first_core)
     if not isinstance(data, str | os.PathLike):
         raise CnnaError("fit takes the path of the data. For arrays, use cnna.train.prepare.")
     hints = size_hints(input_shape, data)
@@ -199,12 +200,10 @@ def fit(
 
     source_top1 = None if recipe.classes else judged.accuracy("float", _in_float(source), scoring)
     if learning_rate is None:
-        fresh = random_weights or not (
-            recipe.classes or _is_trained(source, arrays, everything.targets[chosen])
+        is_trained = not random_weights and (
+            bool(recipe.classes) or _is_trained(source, arrays, everything.targets[chosen])
         )
-        coarse = all(coarseness(trainable.plan.graph, recipe.format).values())
-        tuning = COARSE_RATE if coarse else FINE_TUNING_RATE
-        schedule = replace(schedule, learning_rate=FRESH_RATE if fresh else tuning)
+        schedule = replace(schedule, learning_rate=_usual_rate(trainable.plan, is_trained))
     del imported, source, samples, arrays, given
     state = resumed or Checkpoint(run, [], [], [], trainable.plan)
     _run_epochs(trainable, state, schedule, training, held_out, output)
@@ -246,6 +245,12 @@ def _fitting_head(source: Graph, recipe: Recipe, data: Dataset) -> Scoring:
         examples.check_head(data, scoring.classes)
     data.check_classes(scoring.classes)
     return scoring
+
+
+def _usual_rate(plan: Plan, is_trained: bool) -> float:
+    if not is_trained:
+        return FRESH_RATE
+    return COARSE_RATE if all(coarseness(plan.graph, plan.format).values()) else FINE_TUNING_RATE
 
 
 def _run_epochs(
@@ -315,7 +320,7 @@ def _identity(
     return {
         "format": str(recipe.format),
         "auto-scaling": recipe.auto_scale,
-        # None is what the checkpoints from before these three settings count as.
+        # A checkpoint of version 1 or 2 may lack these three keys, and so matches None.
         "--weight-bits": recipe.weight_bits and int(recipe.weight_bits),
         "--dense-bits": recipe.dense_bits and int(recipe.dense_bits),
         "--first-core": bool(recipe.first_core) or None,

@@ -117,8 +117,10 @@ def prepare(
             `cnna.export` would refuse the model or an argument.
     """
     require_tensorflow()
-    core, names = (weight_bits, dense_bits, first_core), label_names(labels)
-    recipe = Recipe(Format.parse(format), auto_scale, classes, freeze, seed, names, *core)
+    names, fmt = label_names(labels), Format.parse(format)
+    recipe = Recipe(
+        fmt, auto_scale, classes, freeze, seed, names, weight_bits, dense_bits, first_core
+    )
     if calibration is None:
         raise CnnaError("training starts from calibration. Give some of the training samples.")
     hints = size_hints(input_shape, calibration)
@@ -229,7 +231,7 @@ def require_tensorflow() -> None:
 
 
 def model_class() -> type[QuantizedModel]:
-    """Loads TensorFlow."""
+    """`QuantizedModel`, for which TensorFlow is loaded now."""
     require_tensorflow()
     from cnna.importers.from_keras.source import import_quietly
 

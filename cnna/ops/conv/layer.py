@@ -76,13 +76,10 @@ class Conv(Weighted):
     def scale_rule(self) -> Absorbs:
         activation, bound = self.activation, self.activation.bound
         # The clamp's ends are the same integers in all channels.
-        by_channel = bool(activation.curve) or {activation.low, activation.high} <= {
-            -bound,
-            0,
-            bound,
-        }
+        shares_ends = {activation.low, activation.high} <= {-bound, 0, bound}
+        own_scales = bool(activation.curve) or shares_ends
         least_steps = self._least_steps if activation.curve else None
-        return Absorbs(bound, by_channel, self._sensitivities, least_steps)
+        return Absorbs(bound, own_scales, self._sensitivities, least_steps)
 
     @property
     def clamp_ends(self) -> tuple[float, float] | None:

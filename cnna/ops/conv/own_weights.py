@@ -171,7 +171,10 @@ def _precise_residual(layer: Conv, tensors: Signature, fmt: Format) -> Conv:
 
 
 def _precise_bias(layer: Conv, fmt: Format) -> Conv:
-    """So is a bias. A result that the model does not round takes the bits that packing leaves."""
+    """A bias is a whole number of the sum's units, as a residual is.
+
+    So where the model does not round the result, the weights take the bits that packing leaves.
+    """
     bits = _with_own_bits(layer, fmt).weight_bits or fmt.bits
     if layer.weight_steps is None or bits >= _FEWEST_PACKED_BITS:
         return layer

@@ -27,7 +27,7 @@ _NAMES_LISTED = 3
 def for_the_rest(
     graph: Graph, samples: Samples, fmt: Format, wide: Collection[str], first_core: bool
 ) -> tuple[dict[str, Storage], list[str]]:
-    """Their storage, and a warning of what was guessed.
+    """The storage of the maps without a grid, and warnings of what was guessed.
 
     A map takes the bound that its sources set, unless that is far beyond what the samples reach.
     """

@@ -41,7 +41,7 @@ class Storage:
 
 
 def of_grid(grid: Grid, fmt: Format, first_core: bool) -> Storage | None:
-    """With no zero point where none is needed. None if the format is too narrow."""
+    """The grid in this format, with a zero point only if it needs one. None if it does not fit."""
     (low, high), zeros = grid.counts, grid.zero_points
     fits = fmt.lowest <= low and high <= fmt.highest
     plain = Storage(fmt, grid.steps, 0 * zeros, low, high)
