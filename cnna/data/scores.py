@@ -30,7 +30,7 @@ class Scoring:
     @classmethod
     def of(cls, graph: Graph, mend: str) -> Scoring:
         """`mend` says what to do with a model that is no classifier."""
-        layers, output = graph.layers, graph.outputs[0]
+        output = graph.outputs[0]
         if output.tensor in graph.classes:
             raise CnnaError(
                 "a classifier gives one score for each class, but the model ends in an argmax. "
@@ -38,8 +38,7 @@ class Scoring:
             )
         count = math.prod(output.shape)
         if count == 1:
-            last = next((layer.logits for layer in layers if layer.output == output.tensor), None)
-            return cls(2, 0.5 if last == "independent" else 0.0)
+            return cls(2, 0.5 if _ends_in_sigmoid(graph) else 0.0)
         if not gives_scores(graph):
             raise CnnaError(
                 "a classifier gives one score for each class, but the model's output has the "
@@ -73,3 +72,12 @@ class Scoring:
             return [(number, labels[0] if labels else "output", score)]
         # The output is the score of class 1. Mirrored at the threshold, it is that of class 0.
         return [(number, labels[number], score if number else 2 * self.threshold - score)]
+
+
+def _ends_in_sigmoid(graph: Graph) -> bool:
+    """Copies and clamps may follow it, such as the clamp to a quantized model's grid."""
+    producers = {layer.output: layer for layer in graph.layers}
+    last = producers.get(graph.outputs[0].tensor)
+    while last and len(last.inputs) == 1 and (last.only_copies or last.clamp_ends):
+        last = producers.get(last.inputs[0])
+    return last is not None and last.logits == "independent"

@@ -320,7 +320,7 @@ def _identity(
     return {
         "format": str(recipe.format),
         "auto-scaling": recipe.auto_scale,
-        # A checkpoint of version 1 or 2 may lack these three keys, and so matches None.
+        # A checkpoint that is older than these three settings lacks them, and so matches None.
         "--weight-bits": recipe.weight_bits and int(recipe.weight_bits),
         "--dense-bits": recipe.dense_bits and int(recipe.dense_bits),
         "--first-core": bool(recipe.first_core) or None,
