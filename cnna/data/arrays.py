@@ -9,7 +9,6 @@ import gzip
 import math
 import re
 import struct
-import tokenize
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +19,7 @@ from typing import IO
 import numpy as np
 
 from cnna.errors import CnnaError
-from cnna.network.npy import ZIP_ERRORS, npy_header
+from cnna.network.npy import NUMPY_ERRORS, npy_header
 
 MAX_IDX_BYTES = 1 << 31
 
@@ -28,7 +27,7 @@ _MAX_IDX_RANK = 32  # NumPy's
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _IDX_IMAGES = re.compile(r"(.*)images[-._]idx[0-9][-._]\w+(\.gz)?", re.IGNORECASE)
 _IDX_LABELS = re.compile(r"(.*)labels[-._]idx[0-9][-._]\w+(\.gz)?", re.IGNORECASE)
-_READ_ERRORS = (*ZIP_ERRORS, SyntaxError, struct.error, tokenize.TokenError)
+_READ_ERRORS = (*NUMPY_ERRORS, struct.error)
 
 
 @dataclass(frozen=True)

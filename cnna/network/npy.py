@@ -21,6 +21,7 @@ ZIP_ERRORS = (
     *(zipfile.BadZipFile, zlib.error, LZMAError),
     *(EOFError, OSError, ValueError, OverflowError, RuntimeError),
 )
+NUMPY_ERRORS = (*ZIP_ERRORS, SyntaxError, tokenize.TokenError)  # and a damaged .npy or .npz
 _MAX_HEADER_BYTES = 10 + 0xFFFF
 
 

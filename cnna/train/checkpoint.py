@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,11 +14,12 @@ import numpy as np
 from cnna import guard
 from cnna.atomic import replacing
 from cnna.errors import CnnaError
+from cnna.network.npy import NUMPY_ERRORS
 from cnna.train.plan import Plan
 
 FORMAT_VERSION = 3
 FIRST_RELEASE = 1  # its variables belong to another graph: see cnna/quantize/first_release.py
-_DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile)
+_DAMAGE = (*NUMPY_ERRORS, AttributeError, LookupError, TypeError)
 _MEND = "Add --restart to discard it, or give -o another name."
 
 
