@@ -181,7 +181,14 @@ def _from_table(lines: list[str]) -> list[str] | None:
         if numbers and names:
             cells = [[(row[key] or "").strip() for key in (numbers[0], names[-1])] for row in rows]
             return _in_order([_table_entry(*pair) for pair in cells if any(pair)])
+        if numbers and _holds_only_numbers(lines[start + 1 :], delimiter):
+            raise ValueError(f"it has the column {numbers[0].strip()!r}, but none of names")
     return None
+
+
+def _holds_only_numbers(lines: list[str], delimiter: str) -> bool:
+    cells = [line.strip(f"{delimiter} ") for line in lines]
+    return any(cells) and all(re.fullmatch(_NUMBER, cell) for cell in cells if cell)
 
 
 def _table_entry(number: str, name: str) -> tuple[int, str]:
