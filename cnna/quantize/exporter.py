@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -218,7 +219,8 @@ def _measure(net: Network, source: Graph, samples: Samples) -> list[str]:
     report = quality.measure(source, net.graph, measured.arrays)
     net.provenance["quality"] = asdict(report)
     if net.provenance["quantized_already"]:
-        return losses.against_own_rounding(report, measured, source, net.graph.format)
+        checked_db = check["snr_db"] if (check := net.provenance["check"]) else math.inf
+        return losses.against_own_rounding(report, measured, source, net.graph.format, checked_db)
     if outliers.loud_samples(samples):  # they have their own warning, and no layer is to blame
         return []
     return losses.notes(report, measured, net.graph)

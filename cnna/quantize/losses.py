@@ -12,6 +12,7 @@ from cnna.quantize.quality import least_agreement
 from cnna.report.quality import OutputQuality, Quality
 
 _FAR_BELOW_DB, _MANY_SAMPLES = 20.0, 0.25
+_NOTICEABLE_DB = 20.0  # an error of a tenth of the answers' size
 _LOST_SHARE = 0.75  # of the decibels that a whole output should have
 _TELLING_VALUES, _FAINT_SHARE = 16, 0.1
 _LISTED_CHANNELS = 6
@@ -36,18 +37,30 @@ def notes(report: Quality, samples: Samples, graph: Graph) -> list[str]:
 
 
 def against_own_rounding(
-    report: Quality, samples: Samples, source: Graph, fmt: Format
+    report: Quality, samples: Samples, source: Graph, fmt: Format, checked_db: float
 ) -> list[str]:
-    """For a model that is quantized already, whose answers are no surer than its own rounding."""
-    poor = [n for n, output in enumerate(report.outputs) if output.snr_db < _expected_db(fmt)]
+    """For a model that is quantized already, whose answers are no surer than its own rounding.
+
+    `checked_db` is how well the import agreed with the model's own runtime.
+    """
+    wanted = max(_expected_db(fmt), _NOTICEABLE_DB)
+    poor = [n for n, output in enumerate(report.outputs) if output.snr_db < wanted]
     least = least_agreement(source, samples.arrays) if poor else []
-    lost = [report.outputs[n] for n in poor if report.outputs[n].snr_db < least[n]]
-    return [
-        f"The output {output.name!r} agrees with the quantized model to only {output.snr_db:.1f} "
-        f"dB, and most is lost in {report.worst_layer!r}. Give typical inputs with --calib, and "
-        "leave out any option that asks for fewer bits than q2.14 has."
-        for output in lost
-    ]
+    if lost := [report.outputs[n] for n in poor if report.outputs[n].snr_db < least[n]]:
+        return [
+            f"The output {output.name!r} agrees with the quantized model to only "
+            f"{output.snr_db:.1f} dB, and most is lost in {report.worst_layer!r}. Give typical "
+            "inputs with --calib, and leave out any option that asks for fewer bits than q2.14 has."
+            for output in lost
+        ]
+    if (reached := min(report.snr_db, checked_db)) < _NOTICEABLE_DB:
+        inputs = "synthetic inputs" if samples.are_synthetic else "the calibration samples"
+        return [
+            f"On {inputs}, the answers agree with the quantized model's to only {reached:.1f} dB. "
+            "The model rounds so coarsely that two correct runtimes may differ this much. Check "
+            "the accuracy on your own data, or quantize the model with more bits."
+        ]
+    return []
 
 
 def _expected_db(fmt: Format) -> float:

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from onnxruntime.quantization import QuantFormat, QuantType
 
 import cnna
 from cnna.quantize.quality import signal_to_noise
-from tests.onnx_models import Model
+from tests.onnx_models import Model, random_model
+from tests.quantized_models import runtime_outputs, statically_quantized
 from tests.shared_data import shared_case
 
 pytestmark = pytest.mark.filterwarnings("ignore::cnna.ExportWarning")
@@ -70,3 +72,14 @@ def test_a_lost_field_of_a_detectors_table():
     x[:, 1] = x[:, 0] + 1e-4 * x[:, 1]
     (warning,) = cnna.export(model, x).provenance["warnings"]
     assert "1 of its 6 channels: channel 5 has" in warning
+
+
+def test_a_model_that_rounds_too_coarsely_to_be_matched_says_so():
+    """It ends in a softmax whose scores are a few steps of 1/256."""
+    source, x = random_model(1)
+    options = {"quant_format": QuantFormat.QOperator, "activation_type": QuantType.QUInt8}
+    model = statically_quantized(source, x, **options)
+    net = cnna.export(model, x)
+    (warning,) = net.provenance["warnings"]
+    assert signal_to_noise(runtime_outputs(model, x)[0], net.predict(x)) < 20
+    assert "two correct runtimes may differ this much" in warning
