@@ -64,6 +64,8 @@ class Checkpoint:
                 raise CnnaError(
                     f"the checkpoint {path} is of a run that differs in its {changed[0]}. {_MEND}"
                 )
+            if stored.zip.testzip():  # NumPy may stop short of a member's end, and its checksum
+                raise ValueError("a checksum differs")
             first, second = header["counts"]
             arrays = [stored[f"arr_{number}"] for number in range(first + second)]
             plan = Plan.from_json(header["plan"]) if header.get("plan") else None

@@ -12,7 +12,7 @@ def test_damage_to_any_header_is_named_or_does_no_harm(tmp_path):
     Checkpoint(RUN, [], [weights], [], None).save(path)
     whole, refused = path.read_bytes(), 0
     for place in (*range(200), *range(-150, 0)):
-        for bit in (1, 32):
+        for bit in (1, 2, 32):
             damaged = bytearray(whole)
             damaged[place] ^= bit
             path.write_bytes(damaged)
