@@ -43,7 +43,9 @@ def against_own_rounding(
 
     `checked_db` is how well the import agreed with the model's own runtime.
     """
-    wanted = max(_expected_db(fmt), _NOTICEABLE_DB)
+    # On synthetic inputs even a good classifier wavers, so there only a gross loss is told.
+    noticeable = -math.inf if samples.are_synthetic else _NOTICEABLE_DB
+    wanted = max(_expected_db(fmt), noticeable)
     poor = [n for n, output in enumerate(report.outputs) if output.snr_db < wanted]
     least = least_agreement(source, samples.arrays) if poor else []
     if lost := [report.outputs[n] for n in poor if report.outputs[n].snr_db < least[n]]:
@@ -53,12 +55,11 @@ def against_own_rounding(
             "inputs with --calib, and leave out any option that asks for fewer bits than q2.14 has."
             for output in lost
         ]
-    if (reached := min(report.snr_db, checked_db)) < _NOTICEABLE_DB:
-        inputs = "synthetic inputs" if samples.are_synthetic else "the calibration samples"
+    if (reached := min(report.snr_db, checked_db)) < noticeable:
         return [
-            f"On {inputs}, the answers agree with the quantized model's to only {reached:.1f} dB. "
-            "The model rounds so coarsely that two correct runtimes may differ this much. Check "
-            "the accuracy on your own data, or quantize the model with more bits."
+            f"The answers agree with the quantized model's to only {reached:.1f} dB. It rounds so "
+            "coarsely that two correct runtimes may differ this much. Check the accuracy on your "
+            "own data, or quantize the model with more bits."
         ]
     return []
 
