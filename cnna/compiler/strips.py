@@ -15,7 +15,7 @@ import numpy as np
 from cnna.compiler.layout import View
 from cnna.compiler.passes import equal_runs
 from cnna.graph import Pair, Window
-from cnna.ops.interpolate import LONGEST_PERIOD
+from cnna.graph.limits import MAX_PERIOD
 
 _LONGEST_STRIDE = 256  # a LOAD brings in the columns between, too
 
@@ -53,7 +53,7 @@ def strips(sources: np.ndarray, kinds: np.ndarray) -> list[Strip]:
         unlike[period:] |= steps[period:] != steps[:-period]
         return period + int(unlike.sum())
 
-    period = min(range(1, min(LONGEST_PERIOD, len(sources)) + 1), key=breaks)
+    period = min(range(1, min(MAX_PERIOD, len(sources)) + 1), key=breaks)
     return [
         strip._replace(first=offset + strip.first * period, step=period if strip.length > 1 else 1)
         for offset in range(period)

@@ -12,6 +12,7 @@ MAX_SIDE = 1 << 24  # rows or columns of a map
 MAX_TENSOR_VALUES = 1 << 28  # for one sample
 MAX_WINDOW = 1 << 14  # kernel extent, stride, dilation and each pad
 MAX_WEIGHT_BYTES = 1 << 31
+MAX_PERIOD = 32  # outputs of a move or a resize, within which the compiler finds a repeat
 _BYTES_PER_WEIGHT = 2
 
 

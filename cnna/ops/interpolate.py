@@ -17,7 +17,6 @@ from cnna.graph.scaling import Follows
 from cnna.graph.stored import ARRAY, PLAIN, RESCALE
 
 MOST_TAPS = 4
-LONGEST_PERIOD = 32  # of outputs: the compiler looks no further for a pattern that repeats
 
 
 @operator

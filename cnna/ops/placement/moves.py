@@ -13,7 +13,7 @@ from cnna.graph.rewriting import Pass
 from cnna.ops.conv import Conv
 from cnna.ops.gather import Gather
 from cnna.ops.host import OPS, Host
-from cnna.ops.interpolate import LONGEST_PERIOD, MOST_TAPS, Interpolate
+from cnna.ops.interpolate import MOST_TAPS, Interpolate
 from cnna.ops.placement.draft import Draft
 from cnna.ops.remap import MOST_PHASES, ZERO, Remap
 
@@ -88,7 +88,7 @@ def _resized(layer: Host, draft: Draft) -> list[Layer] | None:
         starts = np.minimum(places.min(axis=1), shape[axis] - count)
         taps = np.zeros((len(places), count), np.float32)
         np.add.at(taps, (np.arange(len(places))[:, None], places - starts[:, None]), weights)
-        repeats = len(np.unique(taps, axis=0)) <= LONGEST_PERIOD and count > 1
+        repeats = len(np.unique(taps, axis=0)) <= limits.MAX_PERIOD and count > 1
         if axis == 0 or count > MOST_TAPS or (len(taps) > _MOST_STRETCHES and not repeats):
             return None
         name, output, shape[axis] = layer.name, layer.output, len(places)
