@@ -50,11 +50,25 @@ class LayerReport:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """`source` says where the figures come from. Cycles are the core's, without host time.
+    """What one sample cost. Print it for a summary; a notebook shows each layer too.
 
-    On a board, `elapsed_s` is a sample's time by the host's clock, with the host's work and paging.
-    `starts` is how often the core is started for one batch, with the weights resident.
-    `input_saturated` is the share of the input values that were clipped.
+    A figure is None where the backend does not measure it.
+
+    Attributes:
+        source: Where the figures come from, such as `"rtl"` or `"board"`.
+        cycles: The core's own count of its bus clock. A core from Vitis HLS has no counter.
+        latency_s: Those cycles as a time, which leaves out the host's.
+        elapsed_s: On a board, the time by the host's clock, with the host's work and paging.
+        macs: The multiply-accumulates of the convolutions and dense layers.
+        gops: Billions of operations a second during `latency_s`, with two for each of the `macs`.
+        share_of_peak: The fraction of the multipliers' cycles that did useful work.
+        dram_bytes: The traffic between the core and the DRAM.
+        starts: How often the core is started for one batch, with the weights resident.
+        input_saturated: The fraction of the input values that were clipped. If the network starts
+            with layers on the host, it counts their results.
+        paging: What it cost that the weights did not all fit, or None if they did.
+        config: The core's settings.
+        layers: Each layer's `name`, `op`, `macs`, `cycles` and `dram_bytes`, and where it ran `on`.
     """
 
     source: str

@@ -26,7 +26,14 @@ def class_name(labels: Sequence[str] | None, number: int) -> str:
 
 @dataclass(frozen=True)
 class Detection:
-    """`box` is (left, top, right, bottom), in the pixels of the upright picture."""
+    """One object that a detector found.
+
+    Attributes:
+        box: Its (left, top, right, bottom), in the pixels of the upright picture.
+        score: The detector's confidence, from 0 to 1.
+        class_id: The number of its class.
+        label: The name of its class.
+    """
 
     box: tuple[float, ...]
     score: float
@@ -39,7 +46,11 @@ class Detection:
 
 
 class Detections(list[Detection]):
-    """A list of boxes, best first. `picture` is the upright picture that they were found in."""
+    """A list with a `Detection` for each object, best first. A notebook shows them drawn.
+
+    Attributes:
+        picture: The upright picture that they were found in, as a Pillow image.
+    """
 
     def __init__(self, found: Iterable[Detection], picture: Picture | None) -> None:
         super().__init__(found)
@@ -52,7 +63,7 @@ class Detections(list[Detection]):
         return self._picture
 
     def draw(self) -> Image.Image:
-        """A copy of the picture, with the boxes and their labels."""
+        """Return a copy of the picture with the boxes and their labels, as a Pillow image."""
         if self.picture is None:
             raise CnnaError("these boxes were not found in a picture. Give a picture to draw on.")
         marks = [(it.box, it.class_id, it.label, it.score) for it in self]
@@ -73,9 +84,13 @@ class Detections(list[Detection]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Mask:
-    """`classes` has a number for each pixel of the upright `picture`, as (rows, columns).
+    """The class of each pixel of a picture. A notebook shows it drawn.
 
-    It is -1 where the preprocessing cropped the picture.
+    Attributes:
+        classes: An array of class numbers, as (rows, columns). It is -1 where the preprocessing
+            cropped the picture.
+        labels: The names of the classes, or None.
+        picture: The upright picture, as a Pillow image.
     """
 
     classes: np.ndarray
@@ -83,7 +98,7 @@ class Mask:
     picture: Image.Image
 
     def draw(self) -> Image.Image:
-        """A copy of the picture, tinted by class. Class 0 keeps its own colours."""
+        """Return a copy of the picture, tinted by class. Class 0 keeps its own colours."""
         return drawing.with_mask(self.picture, self.classes)
 
     def __repr__(self) -> str:
