@@ -6,7 +6,7 @@ VENV ?= .venv
 JOBS ?= 2
 BIN := $(VENV)/bin
 
-.PHONY: demo test quick prove lint format clean
+.PHONY: demo test quick prove docs lint format clean
 
 # Export the shipped model, run it on the RTL and check the answers.
 demo: $(VENV)/has-demo
@@ -26,6 +26,12 @@ quick: $(VENV)/has-dev
 prove: $(VENV)/has-prove
 	$(BIN)/cnna setup yosys
 	$(BIN)/python -m formal --jobs $(JOBS)
+
+# The manual as a site that needs no network. A broken link or anchor fails the build.
+docs: $(VENV)/has-docs
+	rm -rf build/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --nitpicky docs build/docs
+	@echo "Open file://$(CURDIR)/build/docs/index.html"
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .
@@ -54,6 +60,10 @@ $(VENV)/has-prove: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[prove]'
 	@touch $@
 
+$(VENV)/has-docs: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[docs]'
+	@touch $@
+
 $(VENV)/has-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
-	@touch $@ $(VENV)/has-demo $(VENV)/has-prove
+	@touch $@ $(VENV)/has-demo $(VENV)/has-prove $(VENV)/has-docs

@@ -2,7 +2,7 @@
 
     python -m bench.estimate [--folder DIR]
 
-Prints the figures of docs/guides/explore.md, for cores and DRAMs other than the boards' own, which
+Prints the figures of docs/internals/estimate.md, for cores and DRAMs other than the boards', which
 bench.performance covers. Exits with 1 if ResNet-18 is more than 5% off, a shared model more than
 10%, or if VGG16 takes more than 0.2 s. The full-size runs are kept in the cache.
 """

@@ -19,7 +19,7 @@ from cnna.hardware.config import Config
 from cnna.hardware.depths import QUEUE_DEPTH
 from cnna.hardware.instructions import Command, Compute, Fence, Load, Mark, Store
 
-# What can bound a layer. docs/guides/explore.md explains them.
+# What can bound a layer. docs/guides/simulate.md explains them.
 UNITS = ("array", "dram", "weights", "activations", "drain", "instructions", "latency")
 
 _AS_BUSY = 0.97

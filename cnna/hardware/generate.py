@@ -198,7 +198,7 @@ def markdown() -> str:
     lines = [
         f"<!-- {_NOTICE} -->",
         "# Instructions and registers\n",
-        "The [architecture](../architecture.md) explains the core that runs these. Memory is",
+        "This is the contract between [compiler](compiler.md) and [core](core.md). Memory is",
         "little-endian. A count is stored less one; a wrapping field is taken modulo its range;",
         f"the core uses the low {isa.ADDRESS_BITS} bits of an address, which must be a multiple of",
         "its port's width.\n",

@@ -1,6 +1,6 @@
 """The operators. Each has one home here, with every rule that `cnna.graph.Layer` asks for.
 
-Importing a home registers its operator. docs/reference/operators.md says how to add one.
+Importing a home registers its operator. docs/internals/contributing.md says how to add one.
 """
 
 from cnna.graph.layer import KINDS

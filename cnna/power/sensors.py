@@ -37,7 +37,7 @@ def find(power: Power, pynq: ModuleType, root: Path) -> Meter:
     cause = f"this image has no power sensor {wanted}" if wanted else "this board has no sensor"
     others = ", ".join(f"{path} ({name})" for name, path in files.items())
     raise NoMeter(
-        f"{cause}. Plug in a meter, as docs/guides/board.md shows"
+        f"{cause}. Plug in a meter, as docs/guides/power.md shows"
         + (f", or name one of these sensors: {others}." if others else ".")
     )
 

@@ -1,4 +1,4 @@
-"""What quantizing cost a network. docs/guides/export.md explains each figure."""
+"""What quantizing cost a network. docs/reference/results.md explains each figure."""
 
 from __future__ import annotations
 

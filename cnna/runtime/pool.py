@@ -90,7 +90,7 @@ def _mend(needed: int, pool: Limit) -> str:
     steps = math.ceil(max(needed / _USABLE, pool.size + 1) / MIB / _ADVISED_STEP_MIB)
     mib = steps * _ADVISED_STEP_MIB
     advice = (
-        f"add cma={mib}M to the kernel's command line, as docs/guides/board.md shows, and reboot."
+        f"add cma={mib}M to the kernel's command line, and reboot (docs/guides/large-networks.md)."
     )
     if needed <= pool.size * _USABLE:
         return f"Other programs hold or have split up the pool: close them, or {advice}"

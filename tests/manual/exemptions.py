@@ -11,10 +11,6 @@ _SMALL_VGG = "--random-weights --input-shape 32x32x3"
 SHORTENED = {
     "cnna export zoo:vgg16 ": (_SMALL_VGG, "its weights are a download"),
     "cnna train zoo:vgg16 --data pets/": (f"{_SMALL_VGG} --epochs 1", "the same download"),
-    "cnna dse net.cnna --board ultra96v2 -o sweep": (
-        f"{_SMALL_CORE} --until csim",
-        "a whole sweep takes minutes; tests/cli/test_dse.py has the last level",
-    ),
     "cnna dse net.cnna --board pynq-z2 -o sweep": (
         "--set in_lanes=8 --set out_lanes=16 --until estimate",
         "a whole sweep takes minutes",
@@ -23,16 +19,21 @@ SHORTENED = {
         _SMALL_CORE,
         "Yosys takes minutes, and tests/cli/test_dse.py has this core synthesised anyway",
     ),
+    "cnna bench net.cnna": ("--seconds 1", "the simulated board's watts never change"),
     "cnna cosim net.cnna photos/": (_SMALL_CORE, "other tests build this core for cocotb anyway"),
 }
 
 # These do not run. A `cnna` command is parsed, and Python is compiled.
 LEFT_OUT = {
     "make demo": "tests/test_wheel.py runs `cnna demo` from a fresh install",
-    "make test": "it is what runs this",
+    "make docs": "`.ci/run` runs it",
     "source .venv/bin/activate": "the tests run in that environment",
     "pip install -e '.[all]'": "`make test` has installed it",
+    "pip install 'cnna[onnx,tools] @ git+": "tests/test_wheel.py installs from a git URL",
+    "cnna demo": "tests/test_wheel.py runs it after that",
     "import numpy as np\nimport torch\n": "PyTorch is a download of several GB",
+    "pip install ultralytics": "it brings PyTorch",
+    "from pathlib import Path\n\nfrom ultralytics ": "it needs PyTorch, and downloads weights",
     "cnna train zoo:vgg16 --random-weights": "it needs Fashion-MNIST, and 17 minutes",
     "cnna synth --format q2.6": "Yosys takes minutes, and no other test needs an 8-bit synthesis",
     "dask scheduler": "it needs several machines; tests/dse/test_cluster.py does it on one",

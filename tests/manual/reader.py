@@ -10,6 +10,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from cnna.hardware.config import Config
+from cnna.hardware.settings import resolve
 from tests.board import environments
 from tests.board.overlays import write_overlay
 from tests.manual.exemptions import as_run
@@ -53,7 +54,13 @@ class Reader:
 
 
 def _board_python():
-    """The stand-in Vivado's bitstream holds no circuit, so make one from its manifest."""
-    built = json.loads(Path("overlay/cnna.json").read_text())
-    write_overlay(Path(), built["board"], Config(**built["config"]))
+    """The stand-in Vivado's bitstream holds no circuit, so make one from its manifest.
+
+    A page that builds no overlay gets the board's default.
+    """
+    if (manifest := Path("overlay/cnna.json")).exists():
+        built = json.loads(manifest.read_text())
+        write_overlay(Path(), built["board"], Config(**built["config"]))
+    else:
+        write_overlay(Path(), "ultra96v2", resolve(16, "ultra96v2"))
     return [str(environments.python("pynq-3.0.1")), "-m", "tests.manual.on_board"]

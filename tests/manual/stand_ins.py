@@ -10,6 +10,7 @@ from PIL import Image
 import cnna
 from tests import detectors
 from tests.keras_models import keras, layers
+from tests.quantized_models import statically_quantized
 
 CLASSES = ("cat", "dog", "hen")
 _SIDE = 8
@@ -41,13 +42,18 @@ def make(folder):
     model.save(folder / "model.keras")
     model.export(folder / "model.onnx", format="onnx", verbose=False)
     cnna.export(model, x, preprocessing="unit").save(folder / "net.cnna")
+    onnx.save(
+        statically_quantized(onnx.load(folder / "model.onnx"), [x]), folder / "quantized.onnx"
+    )
     data = {"x_train": x[:-6], "y_train": classes[:-6], "x_test": x[-6:]}
     return {"model": model, "float_model": model, **data}
 
 
 def _detection(folder):
     """A detector and a segmenter, with one annotated picture for each."""
-    onnx.save(detectors.yolov8(), folder / "yolo.onnx")
+    onnx.save(detectors.yolov8(), folder / "yolov8n.onnx")
+    detector = cnna.export(folder / "yolov8n.onnx", folder / "photos", detector="yolov8")
+    detector.save(folder / "yolo.cnna")
     onnx.save(detectors.segmenter(), folder / "unet.onnx")
     for name in ("boxes/images", "boxes/labels", "regions/images", "regions/masks"):
         (folder / name).mkdir(parents=True)

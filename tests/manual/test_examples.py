@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import cnna
 from cnna import cli
@@ -41,52 +42,99 @@ def assert_the_winner_is_built():
     assert built["config"] == best["config"] | {"clock_mhz": built["timed_clock_mhz"]}
 
 
-def readme(printed, variables):
-    assert "Source: rtl" in printed and "4.000 W" in printed
-    assert_a_cat_is_named(printed, "cat")
-    assert_the_winner_is_built()
-    assert_power_is_logged()
+def assert_boxes_are_drawn():
+    plain = np.asarray(Image.open("photo.jpg"), float)
+    for drawn in ("drawn/photo.jpg", "boxes.jpg"):
+        assert np.abs(np.asarray(Image.open(drawn)) - plain).mean() > 10
+
+
+def tutorial(printed, variables):
+    assert "Source: estimate" in printed and "passed at" in printed and "Source: board" in printed
+    with cnna.Accelerator(backend="ref") as on_a_pc:
+        on_a_pc.load("yolo.cnna")
+        found = on_a_pc.detect("photo.jpg")
+    on_the_board = re.findall(r"^(\w+) ([\d.]+) \(", printed, re.MULTILINE)
+    assert found and [label for label, _ in on_the_board] == [it.label for it in found]
+    assert [float(score) for _, score in on_the_board] == pytest.approx([it.score for it in found])
+    assert_boxes_are_drawn()
 
 
 def export(printed, variables):
     assert "agrees with onnxruntime" in printed and "agrees with Keras" in printed
-    assert_a_cat_is_named(printed, "cat")
-    assert re.search(r"[Tt]op-1\D+100", printed)
     in_float = variables["model"](variables["x_test"])
-    for answers in (np.load("answers.npy"), cnna.load("out/net.cnna").predict(variables["x_test"])):
+    for answers in (np.load("answers.npy"), variables["flat"], variables["y"]):
         np.testing.assert_allclose(answers, in_float, atol=1e-3)
-    np.testing.assert_array_equal(variables["y_rtl"], variables["y"])
+
+
+def classify(printed, variables):
+    assert_a_cat_is_named(printed, "cat")
+    assert "It is a cat" in printed and re.search(r"[Tt]op-1\D+100", printed)
     assert cnna.load("vgg16.cnna").preprocessing.channels == "bgr"
 
 
-def training(printed, variables):
+def detect(printed, variables):
+    assert printed.count("mAP") >= 2 and variables["found"]
+    assert_boxes_are_drawn()
+
+
+def segment(printed, variables):
+    assert "Mean IoU" in printed and variables["mask"].classes.shape == (8, 8)
+    assert Path("drawn/photo.jpg").exists() and Path("mask.jpg").exists()
+
+
+def eight_bits(printed, variables):
+    assert len(re.findall(r"[Tt]op-1\D+100", printed)) == 2 and "net8.cnna: q2.6" in printed
+    assert read_json("overlay/cnna.json")["config"]["word_bits"] == 8
+
+
+def quantized_models(printed, variables):
+    assert cnna.load("net.cnna").provenance["quantized_already"]
+
+
+def train(printed, variables):
     assert "100.00%  the exported file, at q2.6" in printed and Path("net.curves.png").exists()
     assert cnna.load("pets.cnna").labels == ("cat", "dog")
     x = variables["x_test"]
     np.testing.assert_array_equal(cnna.load("net.cnna").predict(x), variables["model"](x))
 
 
-def exploration(printed, variables):
+def simulate(printed, variables):
+    assert re.findall(r"Source: (\w+)", printed) == ["estimate", "csim", "rtl", "csim"]
+
+
+def explore(printed, variables):
     assert "Source: estimate; 8x16" in printed and Path("sweep/report.html").exists()
+    assert "Yosys" in printed and "It fits" in printed
     assert_the_winner_is_built()
     smallest = read_json("small/results.json")["best"]["config"]
     assert (smallest["in_lanes"], smallest["out_lanes"], smallest["clock_mhz"]) == (4, 8, 100)
 
 
-def building(printed, variables):
+def build(printed, variables):
     for folder, board in (("overlay", "ultra96v2"), ("portable", "pynq-z2")):
         assert read_json(f"{folder}/cnna.json")["board"] == board
         assert Path(folder, "cnna.bit").exists() and Path(folder, "cnna.hwh").exists()
 
 
 def board(printed, variables):
-    assert "passed at" in printed and printed.count("Source: board") == 5
+    assert "passed at" in printed and Path("measured.toml").exists()
+    clocks = [round(float(mhz)) for mhz in re.findall(r"which at ([\d.]+) MHz", printed)]
+    assert clocks == [250, 200]
     assert len(list(Path().glob("*.ipynb"))) == 4
+
+
+def streams(printed, variables):
+    crops = re.findall(r"^class \d [012]$", printed, re.MULTILINE)
+    assert len(re.findall(r"^[012]$", printed, re.MULTILINE)) == 5 and crops
+
+
+def power(printed, variables):
+    assert "4.000 W" in printed
     assert_power_is_logged()
 
 
-def synthesis(printed, variables):
-    assert "Yosys" in printed and "It fits" in printed
+def settings(printed, variables):
+    assert "16x16 multipliers of 16 bits, paired and pumped; DRAM of 1.2 GB/s" in printed
 
 
 def hls(printed, variables):
@@ -97,27 +145,24 @@ def verification(printed, variables):
     assert "agree bit for bit: 1 sample " in printed
 
 
-def contributing(printed, variables):
-    assert "16x16 multipliers of 16 bits, paired and pumped; DRAM of 1.2 GB/s" in printed
-
-
-def detection(printed, variables):
-    assert "mAP" in printed and "Mean IoU" in printed and variables["found"]
-    assert Path("drawn/photo.jpg").exists() and Path("boxes.jpg").exists()
-
-
 CHECKS = {
-    "docs/guides/detect.md": detection,
-    "README.md": readme,
+    "docs/tutorial.md": tutorial,
     "docs/guides/export.md": export,
-    "docs/guides/train.md": training,
-    "docs/guides/explore.md": exploration,
-    "docs/guides/build.md": building,
+    "docs/guides/classify.md": classify,
+    "docs/guides/detect.md": detect,
+    "docs/guides/segment.md": segment,
+    "docs/guides/eight-bits.md": eight_bits,
+    "docs/guides/quantized-models.md": quantized_models,
+    "docs/guides/train.md": train,
+    "docs/guides/simulate.md": simulate,
+    "docs/guides/explore.md": explore,
+    "docs/guides/build.md": build,
     "docs/guides/board.md": board,
-    "docs/internals/synthesis.md": synthesis,
+    "docs/guides/streams.md": streams,
+    "docs/guides/power.md": power,
+    "docs/reference/settings.md": settings,
     "docs/internals/hls.md": hls,
     "docs/internals/verification.md": verification,
-    "docs/internals/contributing.md": contributing,
 }
 
 

@@ -38,7 +38,9 @@ def test_links(page):
 
 def test_paths_in_the_repository(page):
     for text in code(page):
-        if re.fullmatch(r"(bench|boards|cnna|hls|models|overlays|sim|tests)/[\w./-]*", text):
+        if re.fullmatch(
+            r"(bench|boards|cnna|docs|formal|hls|models|overlays|sim|tests)/[\w./-]*", text
+        ):
             assert (ROOT / text).exists(), text
         if module := re.match(r"python -m ([\w.]+)", text):
             path = ROOT.joinpath(*module[1].split("."))

@@ -15,7 +15,7 @@ from cnna.hardware.config import Config
 @dataclass(frozen=True)
 class Manifest:
     """`config` has the timed clock. `utilization` holds what Vivado reported, and `document` the
-    whole file, which docs/guides/build.md describes."""
+    whole file, which docs/reference/results.md describes."""
 
     core: str
     board: str

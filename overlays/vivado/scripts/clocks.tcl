@@ -4,7 +4,7 @@
 #     ps -> mmcm -> clk_out1, the fast clock        ps -> to_mmcm -> mmcm_control -> mmcm/reset
 #                -> clk_out2, the bus clock                          mmcm_control <- mmcm/locked
 #
-# docs/guides/build.md gives the reasons, and the sources of the settings and limits.
+# docs/internals/overlay.md gives the reasons, and the sources of the settings and limits.
 
 namespace eval cnna {
     # The bus clock over the MMCM's input. With 1, a PLL of 1500 MHz could not make 200 MHz.

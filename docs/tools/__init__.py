@@ -1,0 +1,1 @@
+"""The scripts that write the manual's generated pages and its pictures."""
