@@ -1,7 +1,7 @@
 """The fewest cycles in which an array and a DRAM could run a network, one layer after another.
 
-Each layer takes the longest of its times in the array, in the drain and in DRAM. No lane is idle,
-and nothing waits for a latency or is loaded twice.
+Each layer takes the longest of its times in the array, in the drain, in DRAM and on the weights'
+ports. No lane is idle, and nothing waits for a latency or is loaded twice.
 """
 
 from __future__ import annotations
@@ -33,7 +33,8 @@ def bounds(graph: Graph, config: Config, batch: int = 1, taps: int | None = None
             weights = layer.weights.size / batch * (layer.weight_bits or graph.format.word_bits)
         maps = sum(_touched(graph, layer, name) for name in (*layer.inputs, job.output))
         drain = math.prod(graph.shape(layer.output)) * config.word_bits / config.map_port_bits
-        on_chip = max(_array(graph, layer, config, taps or config.block_taps), drain)
+        array = _array(graph, layer, config, taps or config.block_taps)
+        on_chip = max(array, drain, weights / config.strip_bits)
         with_maps += max(on_chip, (weights + maps * config.word_bits) / rate)
         weights_only += max(on_chip, weights / rate)
     return Bounds(with_maps, weights_only)

@@ -1,8 +1,9 @@
-"""Runs of the full-size networks, which take minutes each and so are kept in the cache."""
+"""Exports and runs of the full-size networks, which take minutes and so are kept in the cache."""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -15,6 +16,7 @@ import onnx
 import cnna
 from bench import families, paging, pretrained
 from cnna.data.images import fit_image, read_image
+from cnna.dse.edition import cnna_edition
 from cnna.hardware.boards import DEFAULT_BOARD
 from cnna.network import Network, Preprocessing
 from cnna.ops import Conv
@@ -22,6 +24,16 @@ from cnna.runtime.counters import Counters
 from cnna.runtime.devices import csim, verilated
 from cnna.toolchain import cache
 
+# The networks of docs/performance.md, with their titles.
+NETWORKS = {
+    "vgg16": "VGG16",
+    "resnet18": "ResNet-18",
+    "resnet50": "ResNet-50",
+    "mobilenetv2": "MobileNetV2",
+    "efficientnet_b0": "EfficientNet-B0",
+    "yolov8n": "YOLOv8n",
+}
+FORMATS = {16: "q2.14", 8: "q2.6"}
 CALIBRATION_PHOTOS = slice(0, None, 25)
 _PHOTOS = 200
 _MODELS = pretrained.MODELS | families.MODELS
@@ -48,15 +60,41 @@ def images(shape: tuple[int, ...], which: slice) -> np.ndarray:
 
 
 def export(path: Path, fmt: str, **widths: Any) -> Network:
-    dimensions = onnx.load(path).graph.input[0].type.tensor_type.shape.dim
-    shape = tuple(each.dim_value for each in dimensions[1:])
+    shape = _input_shape(path)
     net = cnna.export(path, images(shape, CALIBRATION_PHOTOS), fmt, **widths)
     return replace(net, preprocessing=steps_for(shape))
 
 
+def exported_file(model: str, fmt: str, folder: Path, **widths: Any) -> Path:
+    """It is exported again after any change to cnna's sources, the model or the photos."""
+    path = _MODELS[model](folder)
+    calibration = images(_input_shape(path), CALIBRATION_PHOTOS)
+    key = [cnna_edition(), fmt, repr(sorted(widths.items()))]
+
+    def save(entry: Path) -> None:
+        export(path, fmt, **widths).save(entry / "net.cnna")
+
+    entry = cache.built("exports", [*key, path.read_bytes(), calibration.tobytes()], save)
+    return entry / "net.cnna"
+
+
 @lru_cache(1)
 def exported(model: str, fmt: str, folder: Path, **widths: Any) -> Network:
-    return export(_MODELS[model](folder), fmt, **widths)
+    return cnna.load(exported_file(model, fmt, folder, **widths))
+
+
+def kept(key: Iterable[str | bytes], measure: Callable[[], Any]) -> Any:
+    """What `measure` returns, as JSON reads it back. It is called only for a new key."""
+
+    def write(entry: Path) -> None:
+        (entry / "run.json").write_text(json.dumps(measure()))
+
+    return json.loads((cache.built("runs", key, write) / "run.json").read_text())
+
+
+def kept_for_these_sources(key: Iterable[str | bytes], measure: Callable[[], Any]) -> Any:
+    """As `kept`, for a result that any change to cnna may change."""
+    return kept([cnna_edition(), *key], measure)
 
 
 def run(
@@ -81,23 +119,28 @@ def run(
         program = accelerator._loaded.placement.driver.program
         program = program.on_frames or program
 
-        def measure(folder: Path) -> None:
+        def measure() -> dict[str, Any]:
             with mock.patch.object(Counters, "add", autospec=True, side_effect=Counters.add) as add:
                 found = _outputs(accelerator.predict(x))
             exact = all(np.array_equal(*pair) for pair in zip(found, expected, strict=True))
             starts = [call.args[-1] for call in add.call_args_list]
-            result = {**accelerator.report.as_dict(), "exact": exact, "start_cycles": starts}
-            (folder / "run.json").write_text(json.dumps(result))
+            return {**accelerator.report.as_dict(), "exact": exact, "start_cycles": starts}
 
         simulator = _SIMULATORS[backend](program.config).parent.name
         key: list[str | bytes] = [backend, simulator, repr(program.config)]
         key += [stage.code.tobytes() for stage in program.runs]
         key += [layer.weights.tobytes() for layer in net.graph.layers if isinstance(layer, Conv)]
         key += [output.tobytes() for output in expected]
-        report = json.loads((cache.built("runs", key, measure) / "run.json").read_text())
+        report = kept(key, measure)
     if report["paging"]:
         report["latencies_s"] = paging.latencies(program, report["start_cycles"])
     return report
+
+
+@lru_cache
+def _input_shape(path: Path) -> tuple[int, ...]:
+    dimensions = onnx.load(path).graph.input[0].type.tensor_type.shape.dim
+    return tuple(each.dim_value for each in dimensions[1:])
 
 
 def _outputs(y: Any) -> list[np.ndarray]:
