@@ -18,6 +18,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -42,15 +43,31 @@ class Case:
     model: Path
     calibration: np.ndarray
     tried: np.ndarray
+    classes: np.ndarray | None = None  # of the samples tried
+
+
+class Accuracy(NamedTuple):
+    """`decibels` and `kept` are cnna's and onnxruntime's; `right` is float's and cnna's top-1."""
+
+    decibels: Sequence[float]
+    kept: Sequence[float]
+    right: Sequence[float]
+
+
+def photo_cases(folder: Path) -> dict[str, Case]:
+    photos, classes = pretrained.photos()
+    calibration, others = photos[:200:4], np.delete(np.arange(len(photos)), np.s_[:200:4])[:100]
+    tried, models = photos[others], pretrained.MODELS
+    found = {
+        name: Case(f"{name}, photos", models[name](folder), calibration, tried, classes[others])
+        for name in ("resnet18", "resnet50")
+    }
+    yolox = DATA / "modern/yolox_nano/model.onnx"
+    return found | {"yolox_nano": Case("yolox_nano, photos", yolox, calibration, tried)}
 
 
 def cases(folder: Path) -> Iterator[Case]:
-    photos = pretrained.photos()[0]
-    calibration, others = photos[:200:4], np.delete(photos, np.s_[:200:4], axis=0)
-    for name in ("resnet18", "resnet50"):
-        yield Case(f"{name}, photos", pretrained.MODELS[name](folder), calibration, others[:100])
-    yolox = DATA / "modern/yolox_nano/model.onnx"
-    yield Case("yolox_nano, photos", yolox, calibration, others[:100])
+    yield from photo_cases(folder).values()
     for model in sorted(DATA.glob("*/*/model.onnx")):
         name = model.parent.name
         weights = onnx.load(model, load_external_data=False).graph.initializer
@@ -122,6 +139,11 @@ def our_outputs(case: Case, fmt: str = "q2.6", weight_bits: int | None = None) -
     return ours if isinstance(ours, list) else [ours]
 
 
+def both_outputs(case: Case) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """cnna's and onnxruntime's, at 8 bits."""
+    return our_outputs(case), peer_outputs(case)
+
+
 def worst_db(answers: Sequence[np.ndarray], found: Sequence[np.ndarray]) -> float:
     return min(signal_to_noise(a, b.reshape(a.shape)) for a, b in zip(answers, found, strict=True))
 
@@ -130,6 +152,18 @@ def kept_scores(exact: np.ndarray, found: np.ndarray) -> float:
     """The share of YOLOX's scores over 0.3 that stay over 0.2."""
     before, after = (y[..., 4:5] * y[..., 5:] for y in (exact, found))
     return float(np.mean(after[before > 0.3] > 0.2))
+
+
+def accuracy(case: Case) -> Accuracy:
+    """Of one of `photo_cases`. A classifier keeps an answer if its best class is float's."""
+    answers, results = runtime_outputs(case.model, case.tried), both_outputs(case)
+    decibels = [worst_db(answers, found) for found in results]
+    if case.classes is None:
+        return Accuracy(decibels, [kept_scores(answers[0], found[0]) for found in results], [])
+    exact, ours, peer = (outputs[0].argmax(axis=1) for outputs in (answers, *results))
+    kept = [float(np.mean(best == exact)) for best in (ours, peer)]
+    right = [float(np.mean(best == case.classes)) for best in (exact, ours)]
+    return Accuracy(decibels, kept, right)
 
 
 def narrow_agreement(case: Case) -> float:
@@ -157,7 +191,7 @@ def main() -> int:
         if args.names and case.name.split(",")[0] not in args.names:
             continue
         answers = runtime_outputs(case.model, case.tried)
-        results = our_outputs(case), peer_outputs(case)
+        results = both_outputs(case)
         ours, peer = (worst_db(answers, found) for found in results)
         print(f"| {case.name} | {ours:.1f} | {peer:.1f} |", flush=True)
         leads.append(ours - peer)

@@ -1,4 +1,4 @@
-"""What the scratchpad gains on the Ultra96 at 8 bits, in csim, for docs/performance.md.
+"""What the scratchpad gains on the Ultra96 at 8 bits, in csim, for docs/internals/measurements.md.
 
     python -m bench.fusion [--folder DIR]
 
@@ -21,7 +21,7 @@ import numpy as np
 import cnna
 from bench import mobile_models, modern, pretrained, runs
 from bench.bound import bounds
-from bench.performance import MODELS, table, write_tables
+from bench.performance_page import table, write_tables
 from cnna.compiler import Compilation, tiling
 from cnna.graph import reference
 from cnna.hardware.settings import resolve
@@ -39,7 +39,7 @@ PUBLISHED = {
 
 
 def networks(folder: Path) -> Iterator[tuple[str, cnna.Network]]:
-    for name, title in MODELS.items():
+    for name, title in runs.NETWORKS.items():
         yield title, runs.exported(name, "q2.6", folder)
     for title in mobile_models.TITLES:
         yield title, runs.export(mobile_models.model(title, folder), "q2.6")
@@ -92,7 +92,8 @@ def main() -> int:
         failed |= cycles > min(unfused, without) or over > MOST_OVER_BOUND
         failed |= seconds > MOST_COMPILING_S
     headings = ("network", "M cycles", "maps in DRAM", "`fusion=0`", "against the bound with maps")
-    write_tables({"fusion": table((*headings, "MB", "MB at `fusion=0`", "compiling"), rows)})
+    gains = table((*headings, "MB", "MB at `fusion=0`", "compiling"), rows)
+    write_tables("internals/measurements.md", {"fusion": gains})
     return int(failed)
 
 

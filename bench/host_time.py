@@ -13,11 +13,15 @@ from __future__ import annotations
 import argparse
 import json
 import math
+import platform
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,13 +32,13 @@ from onnx import helper, numpy_helper
 from PIL import Image
 
 import cnna
-from bench import families, pretrained
+from bench import families, pretrained, streams
 from bench.onnx_writer import Writer
 from cnna.data import images
 from cnna.network import Preprocessing
 from cnna.vision import SCORE
 
-FORMAT, CANDIDATES, RUNS, BENCHES = "q2.6", 100, 15, 7
+FORMAT, CANDIDATES, RUNS, BENCHES, FRAMES = "q2.6", 100, 15, 7, 101
 _SIDE, _BINS, _CLASSES, _STRIDES = 640, 16, 80, (8, 16, 32)
 
 
@@ -133,6 +137,28 @@ def host_seconds(case: Case) -> float:
         command = [sys.executable, "-m", "cnna", "bench", net, frame, "--backend", "csim", "--json"]
         reports = [subprocess.check_output(list(map(str, command))) for _ in range(BENCHES)]
     return statistics.median(float(json.loads(report)["host_s"]) for report in reports)
+
+
+def seconds_beside_stand_in(net: cnna.Network, board: str) -> float:
+    """The median CPU time of `predict` for a frame of the network's size, with an instant core."""
+    assert net.preprocessing
+    shape, times = (*net.preprocessing.size, net.preprocessing.depth), []
+    with cnna.Accelerator(backend="csim", board=board) as accelerator, warnings.catch_warnings():
+        warnings.simplefilter("ignore", cnna.RunWarning)  # the frames are noise
+        accelerator.load(net)
+        with streams.StandIn().in_place():
+            for frame in streams.camera(FRAMES, shape):
+                started = time.thread_time()
+                accelerator.predict(frame)
+                times.append(time.thread_time() - started)
+    return statistics.median(times)
+
+
+def processor() -> str:
+    with suppress(OSError):
+        if named := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            return named[1].strip()
+    return platform.processor() or platform.machine()
 
 
 def main() -> int:
