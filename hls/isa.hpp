@@ -91,6 +91,7 @@ enum class Status : uint32_t {
   kReadError = 0x2,
   kWriteError = 0x3,
   kAborted = 0x4,
+  kSoftError = 0x5,
 };
 
 struct Load {

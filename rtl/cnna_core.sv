@@ -23,6 +23,7 @@ module cnna_core
     parameter int Fusion            = 0,
     parameter int DepthwiseTaps     = 1,
     parameter int PixelReader       = 0,
+    parameter int Protection        = 0,
     // As Config.map_port_bits and Config.weight_port_bits have them.
     localparam int MapBits = common_beat(AxiBits, InLanes * WordBits),
     localparam int WeightBits = common_beat(AxiBits, OutLanes * WordBits / WeightPorts)

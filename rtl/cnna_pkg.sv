@@ -29,6 +29,7 @@ package cnna_pkg;
   localparam int MostOpenBursts = 16;
   localparam int ScratchpadBankWords = 4096;
   localparam int ResidualFifoWords = 16;
+  localparam int ProtectionShift = 28;
   localparam int HasCounters = 1;
   localparam int HasBusErrors = 2;
   localparam int HasGating = 4;
@@ -72,7 +73,8 @@ package cnna_pkg;
     StatusBadInstruction = 3'h1,
     StatusReadError = 3'h2,
     StatusWriteError = 3'h3,
-    StatusAborted = 3'h4
+    StatusAborted = 3'h4,
+    StatusSoftError = 3'h5
   } status_e;
 
   typedef struct packed {

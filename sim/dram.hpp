@@ -78,6 +78,19 @@ class Dram {
     respond();
   }
 
+  // Calls `visit(place, bytes)` for all that its further behaviour depends on, but for the memory.
+  template <class Visit>
+  void each_state(Visit visit) {
+    const auto each = [&](auto&... members) { (visit(&members, sizeof members), ...); };
+    for (Reader& reader : readers_) {
+      const ReadPins& pins = reader.pins;
+      each(reader.open, pins.ar.ready, pins.rvalid, pins.rresp, pins.rlast);
+      visit(pins.rdata, pins.beat_bytes);
+    }
+    each(write_.aw.ready, write_.wready, write_.bvalid, write_.bresp);
+    each(writes_, filled_, credit_, now_, turn_);
+  }
+
   uint64_t bytes_read = 0, bytes_written = 0;
   std::string first_violation;
 

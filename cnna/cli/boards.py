@@ -58,6 +58,10 @@ def _core(core: Config) -> str:
     )
 
 
+def _value(setting: float | str) -> str:
+    return setting if isinstance(setting, str) else f"{setting:g}"
+
+
 def _settings(board: boards.Board) -> Iterator[str]:
     has_fast = board.plain != board.defaults
     columns = {f">at {bits} bits": asdict(core) for bits, core in board.defaults.items()}
@@ -66,7 +70,7 @@ def _settings(board: boards.Board) -> Iterator[str]:
     keys = [field.name for field in fields(Config) if field.name != "word_bits"]
     yield from text.table(
         ["setting", *columns],
-        ([key, *(f"{core[key]:g}" for core in columns.values())] for key in keys),
+        ([key, *(_value(core[key]) for core in columns.values())] for key in keys),
     )
     if has_fast:
         yield "\nA --config file starts from the plain core, and so does --set plain=1."

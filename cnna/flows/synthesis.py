@@ -21,21 +21,6 @@ from cnna.hardware.resources import RESOURCES, Synthesis
 
 _FAST_CLOCK = "aclk2x"
 
-# The instances that keep their boundaries, so that their cells can be told apart.
-_UNITS = {
-    "control": ("u_control", "u_program", "u_fetch", "u_counters"),
-    "activations": ("u_load_boxes", "u_maps", "u_compute.u_activations"),
-    "pixels": ("g_pixels.u_pixels",),
-    "scratchpad": ("g_scratchpad.u_scratchpad",),
-    "weights": ("u_weights", "u_compute.u_weight_loader"),
-    "sequencer": ("u_compute",),
-    "array": ("u_compute.u_array",),
-    "accumulators": ("u_compute.u_accumulators",),
-    "drain": ("u_operand_boxes", "u_operands", "u_drain"),
-    "store": ("u_store", "u_writer"),
-}
-_UNIT_OF = {f"{rtl.TOP}.{path}": unit for unit, paths in _UNITS.items() for path in paths}
-
 # What a cell takes of a resource (UG474 and UG574 for the LUT RAMs).
 _CELLS: dict[str, tuple[str, float]] = {
     r"LUT\d|INV|SRL16E|SRLC32E|RAM(32|64)X1S": ("lut", 1),
@@ -87,10 +72,10 @@ def netlist(config: Config) -> list[Path]:
 
 def by_unit(modules: Mapping[str, Mapping[str, Mapping[str, int]]]) -> dict[str, dict[str, float]]:
     """From the modules of Yosys's `stat -json`."""
-    units: dict[str, dict[str, float]] = {unit: dict.fromkeys(RESOURCES, 0) for unit in _UNITS}
+    units: dict[str, dict[str, float]] = {unit: dict.fromkeys(RESOURCES, 0) for unit in rtl.UNITS}
 
     def add(module: str, copies: int, outer_unit: str) -> None:
-        unit = _UNIT_OF.get(module.rpartition("$")[2], outer_unit)
+        unit = rtl.UNIT_OF.get(module.rpartition("$")[2], outer_unit)
         for cell, count in modules[f"\\{module}"]["num_cells_by_type"].items():
             if f"\\{cell}" in modules:
                 add(cell, copies * count, unit)
@@ -110,4 +95,4 @@ def _cost(cell: str) -> tuple[str, float]:
 
 
 def _design(config: Config) -> yosys.Design:
-    return yosys.Design(rtl.TOP, rtl.parameters(config), rtl.sources(), _UNIT_OF)
+    return yosys.Design(rtl.TOP, rtl.parameters(config), rtl.sources(), rtl.UNIT_OF)

@@ -4,6 +4,11 @@ from __future__ import annotations
 
 from enum import Enum
 
+from cnna.hardware.config import PROTECTIONS
+
+# Two bits of the same field give the level of protection, on which no program depends.
+PROTECTION_SHIFT = 28
+
 
 class Capability(Enum):
     """`bit` announces it in the identity record, and `meaning` names it in a sentence.
@@ -39,6 +44,10 @@ MASKS = {each.name: 1 << each.bit for each in Capability if each.bit is not None
 def reported(bits: int) -> Capabilities:
     """From the identity record's field. Bits that only a later cnna knows are passed over."""
     return frozenset(each for each in Capability if each.bit is None or bits >> each.bit & 1)
+
+
+def protection(bits: int) -> str:
+    return PROTECTIONS[min(bits >> PROTECTION_SHIFT & 3, len(PROTECTIONS) - 1)]
 
 
 def in_words(capabilities: Capabilities) -> str:

@@ -15,6 +15,7 @@ from cnna.hardware import depths, isa
 _Count = TypeVar("_Count", int, np.ndarray)
 
 SWITCHES = ("pairing", "pumping", "activation_uram", "gating", "fusion", "pixel_reader")
+PROTECTIONS = ("none", "parity", "full")  # the RTL knows a level by its place here
 _CHOICES = {
     "word_bits": (8, 16),
     "in_lanes": (2, 4, 8, 16, 32, 64),
@@ -63,6 +64,7 @@ class Config:
     fusion: int = 0
     depthwise_taps: int = 1
     pixel_reader: int = 0
+    protection: str = "none"
 
     @classmethod
     def as_built(cls, settings: Mapping[str, Any]) -> Config:
@@ -108,6 +110,10 @@ class Config:
             if type(value) is not int or value not in choices:
                 allowed = ", ".join(map(str, choices))
                 raise CnnaError(f"{key}={value!r} is impossible. Use one of {allowed}.")
+        if self.protection not in PROTECTIONS:
+            raise CnnaError(
+                f"protection={self.protection!r} is impossible. Use one of {', '.join(PROTECTIONS)}."
+            )
         for key, (least, most) in _WHOLE_RANGES.items():
             value = getattr(self, key)
             if type(value) is not int or not least <= value <= most:
@@ -125,6 +131,10 @@ class Config:
     def doublings(self) -> list[str]:
         """As people say them."""
         return ["paired"] * self.pairing + ["pumped"] * self.pumping
+
+    @property
+    def protection_level(self) -> int:
+        return PROTECTIONS.index(self.protection)
 
     @property
     def pixels_per_cycle(self) -> int:

@@ -12,6 +12,7 @@ from pathlib import Path
 from cnna.graph import lookup
 from cnna.graph.fixed import ZERO_POINT_BITS
 from cnna.hardware import capabilities, depths, isa
+from cnna.hardware.config import PROTECTIONS
 from cnna.hardware.registers import MEANINGS, Control, Register, Status
 
 _NOTICE = "Generated from cnna/hardware/ by `python -m cnna.hardware.generate`. Do not edit."
@@ -79,6 +80,7 @@ def systemverilog() -> str:
         "MostOpenBursts": depths.MOST_OPEN_BURSTS,
         "ScratchpadBankWords": depths.SCRATCHPAD_BANK_WORDS,
         "ResidualFifoWords": depths.RESIDUAL_FIFO_WORDS,
+        "ProtectionShift": capabilities.PROTECTION_SHIFT,
         **{f"Has{name.title().replace('_', '')}": bit for name, bit in capabilities.MASKS.items()},
     }
     lines = [f"// {_NOTICE}", "// A field named *_m1 holds a count less one.", "package cnna_pkg;"]
@@ -207,6 +209,8 @@ def markdown() -> str:
         *(f"| 0x{r.value:02X} | {r.name} | {MEANINGS[r]} |" for r in Register),
         f"\nStatus: {_names(Status.__members__)}.\n",
         f"Capabilities: {_names(capabilities.MASKS)}.\n",
+        f"Bits {capabilities.PROTECTION_SHIFT} and {capabilities.PROTECTION_SHIFT + 1} of that "
+        f"field give the protection: {_names({name: n for n, name in enumerate(PROTECTIONS)})}.\n",
         "## Instructions\n",
     ]
     for instruction in isa.INSTRUCTIONS.values():

@@ -46,3 +46,4 @@ class Status(IntEnum):
     READ_ERROR = 2
     WRITE_ERROR = 3
     ABORTED = 4
+    SOFT_ERROR = 5

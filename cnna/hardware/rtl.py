@@ -10,6 +10,22 @@ from cnna.toolchain.sources import shipped
 
 TOP = "cnna_core"
 
+# The instances of each unit, by which resources and soft errors are reported. An instance that is
+# not named belongs to the unit around it, and the top module to the first.
+UNITS = {
+    "control": ("u_control", "u_program", "u_fetch", "u_counters"),
+    "activations": ("u_load_boxes", "u_maps", "u_compute.u_activations"),
+    "pixels": ("g_pixels.u_pixels",),
+    "scratchpad": ("g_scratchpad.u_scratchpad",),
+    "weights": ("u_weights", "u_compute.u_weight_loader"),
+    "sequencer": ("u_compute",),
+    "array": ("u_compute.u_array",),
+    "accumulators": ("u_compute.u_accumulators",),
+    "drain": ("u_operand_boxes", "u_operands", "u_drain"),
+    "store": ("u_store", "u_writer"),
+}
+UNIT_OF = {f"{TOP}.{path}": unit for unit, paths in UNITS.items() for path in paths}
+
 
 def sources() -> list[Path]:
     """Packages come first, since tools read files in order."""
@@ -18,4 +34,5 @@ def sources() -> list[Path]:
 
 
 def parameters(config: Config) -> dict[str, int]:
-    return {key.title().replace("_", ""): getattr(config, key) for key in PARAMETER_KEYS}
+    sizes = {key.title().replace("_", ""): getattr(config, key) for key in PARAMETER_KEYS}
+    return sizes | {"Protection": config.protection_level}

@@ -143,7 +143,7 @@ def read_file(path: Place | None, board: Place | None) -> tuple[Place, dict[str,
     return boards.DEFAULT_BOARD if board is None else board, document
 
 
-def as_toml(board: Place, settings: Mapping[str, float], folder: Place) -> str:
+def as_toml(board: Place, settings: Mapping[str, float | str], folder: Place) -> str:
     """For a file in `folder`. A board's file is named from there, so the two can move together."""
     named = boards.load(board).name
     if boards.is_path(os.fspath(board)) or named not in boards.names():

@@ -8,25 +8,29 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from cnna.errors import CnnaError
 from cnna.hardware import toml_files
-from cnna.hardware.config import SWITCHES, Config
+from cnna.hardware.config import PROTECTIONS, SWITCHES, Config
 
 PLAIN = "plain"  # no field of a Config: it chooses which of a board's cores the others change
 _SWITCH_WORDS = {"0": 0, "false": 0, "off": 0, "no": 0, "1": 1, "true": 1, "on": 1, "yes": 1}
 
 
 def settings_from(given: Mapping[str, Any], *, with_plain: bool = False) -> dict[str, Any]:
-    """Fields of a Config as numbers, from a user's keys and values. A value may be text."""
+    """Fields of a Config, from a user's keys and values. A number may be given as text."""
     kinds = get_type_hints(Config) | ({PLAIN: int} if with_plain else {})
     keys = list(kinds)
-    settings = {}
+    settings: dict[str, Any] = {}
     for typed, value in given.items():
         key = str(typed).strip().lower().replace("-", "_")
         if key not in keys:
             raise CnnaError(f"{typed!r} is not a setting. {toml_files.suggestion(key, keys)}")
         if key in settings:
             raise CnnaError(f"{key} is set twice. Keep one.")
-        is_switch = key in (*SWITCHES, PLAIN)
-        settings[key] = _switch(key, value) if is_switch else _number(key, value, kinds[key])
+        if key == "protection":
+            settings[key] = _protection(value)
+        elif key in (*SWITCHES, PLAIN):
+            settings[key] = _switch(key, value)
+        else:
+            settings[key] = _number(key, value, kinds[key])
     return settings
 
 
@@ -46,6 +50,13 @@ def as_type(key: str, value: Any, kind: Any) -> Any:
     if get_origin(kind) is Literal and value not in get_args(kind):
         raise CnnaError(f"{key} is {value!r}. {toml_files.suggestion(value, get_args(kind))}")
     return value
+
+
+def _protection(value: Any) -> str:
+    word = str(value).strip().lower()
+    if word not in PROTECTIONS:
+        raise CnnaError(f"protection is {value!r}. Give one of {', '.join(PROTECTIONS)}.")
+    return word
 
 
 def _switch(key: str, value: Any) -> int:

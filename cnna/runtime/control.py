@@ -109,9 +109,13 @@ def _await_idle(device: Device, deadline: int, progress: Callable[[], None] | No
             progress()
         device.pause()
         looked = device.now()
-    # Writing a bit toggles it, so this clears those that are set.
-    device.write(Register.INTERRUPT_STATUS, device.read(Register.INTERRUPT_STATUS))
+    acknowledge(device)
     return True
+
+
+def acknowledge(device: Device) -> None:
+    """Lower the interrupt line. Writing a bit toggles it, so this clears those that are set."""
+    device.write(Register.INTERRUPT_STATUS, device.read(Register.INTERRUPT_STATUS))
 
 
 def filled(device: Device, data: np.ndarray) -> Buffer:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ctypes import c_char_p, c_double, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,7 +18,8 @@ _PAGE = 4096
 _FIRST_ADDRESS = (1 << 32) - 16 * _PAGE  # so that every run has addresses on both sides of 4 GiB
 _POISON = 0xA5
 _PAUSE_CYCLES = 50_000
-_SIGNATURES: dict[str, tuple[Any, ...]] = {
+Signatures = dict[str, tuple[Any, ...]]  # of C functions: the result, and then the arguments
+_SIGNATURES: Signatures = {
     "open": (c_void_p, c_double, c_uint64, c_uint32),
     "close": (None, c_void_p),
     "map": (None, c_void_p, c_uint64, c_void_p, c_uint64),
@@ -54,6 +55,8 @@ class SimulatedBuffer:
 class Simulator:
     """New buffers are poisoned, and the gaps between them answer with bus errors."""
 
+    _signatures: ClassVar[Signatures] = _SIGNATURES
+
     def __init__(self, library: Path, config: Config) -> None:
         try:
             self._library = ctypes.CDLL(str(library))
@@ -61,9 +64,9 @@ class Simulator:
             raise CnnaError(
                 f"cannot load the simulator ({error}). Delete {library.parent} to have it rebuilt."
             ) from None
-        self._functions = {name: getattr(self._library, f"cnna_{name}") for name in _SIGNATURES}
-        for name, (result, *arguments) in _SIGNATURES.items():
-            function = self._functions[name]
+        self._functions = {}
+        for name, (result, *arguments) in self._signatures.items():
+            function = self._functions[name] = getattr(self._library, f"cnna_{name}")
             function.restype, function.argtypes = result, arguments
         self._handle = self._library.cnna_open(
             config.dram_bytes_per_cycle, config.dram_latency_cycles, config.burst_beats
@@ -71,7 +74,7 @@ class Simulator:
         self._next_address = _FIRST_ADDRESS
         self._mapped: dict[int, np.ndarray] = {}
 
-    def _call(self, name: str, *arguments: int) -> Any:
+    def _call(self, name: str, *arguments: object) -> Any:
         if self._handle is None:
             raise CnnaError("the simulator has been closed. Make a new Accelerator.")
         return self._functions[name](self._handle, *arguments)

@@ -15,7 +15,7 @@ from cnna.toolchain import cache, tools
 from cnna.toolchain.sources import shipped
 
 _LIBRARY = "core.so"
-_HARNESS = ("harness.cpp", "dram.hpp", "memory.hpp")
+_HARNESS = ("harness.cpp", "simulator.hpp", "dram.hpp", "memory.hpp")
 _RUNTIME = ("verilated.o", "verilated_threads.o")
 _FLAGS = (
     *("--cc", "--exe", "--build", "-O3", "--assert", "-Wno-lint"),
@@ -30,18 +30,25 @@ _JOBS = ("-j", str(os.cpu_count() or 1))
 
 
 def library(config: Config) -> Path:
-    return library_of(
-        [*rtl.sources(), shipped("sim") / "cnna_poison.sv"],
-        [f"-G{name}={value}" for name, value in rtl.parameters(config).items()],
-        f"{config.in_lanes}x{config.out_lanes} lanes at {config.word_bits} bits",
-        pumping=config.pumping,
-    )
+    design = [*rtl.sources(), shipped("sim") / "cnna_poison.sv"]
+    return library_of(design, parameter_options(config), array(config), pumping=config.pumping)
+
+
+def parameter_options(config: Config) -> list[str]:
+    return [f"-G{name}={value}" for name, value in rtl.parameters(config).items()]
+
+
+def array(config: Config) -> str:
+    return f"{config.in_lanes}x{config.out_lanes} lanes at {config.word_bits} bits"
 
 
 def library_of(
     design: Sequence[Path], options: Sequence[str], label: str, *, pumping: int = 0
 ) -> Path:
-    """Any design with the core's name and ports; `options` are Verilator's."""
+    """Any design with the core's name and ports, and any C++ beside the harness.
+
+    `options` are Verilator's.
+    """
     verilator = tools.require("verilator")
     files = [*design, *(shipped("sim") / name for name in _HARNESS)]
     arguments = [
