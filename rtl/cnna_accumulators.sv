@@ -5,16 +5,18 @@
 module cnna_accumulators
   import cnna_types_pkg::*;
 #(
-    parameter int WordBits = 16,
-    parameter int SumBits  = 48,
-    parameter int InLanes  = 16,
-    parameter int OutLanes = 16,
-    parameter int Pixels   = 1,
+    parameter int WordBits   = 16,
+    parameter int SumBits    = 48,
+    parameter int InLanes    = 16,
+    parameter int OutLanes   = 16,
+    parameter int Pixels     = 1,
     parameter int SlotPixels = 512,
+    parameter int Protection = 0,
     localparam int DrainBits = $clog2(SlotPixels)
 ) (
     input  logic                 clk_i,
     input  logic                 rst_i,
+    output logic                 alarm_o,
     input  pixel_t               pixel_i,
     input  logic [  SumBits-1:0] sums_i[Pixels*OutLanes],
     output logic                 finished_o,
@@ -68,17 +70,22 @@ module cnna_accumulators
 
   logic [Lanes-1:0][SumBits-1:0] stored[2], new_totals;
 
+  logic [2:0] alarms;
+  assign alarm_o = alarms != '0;
+
   for (genvar s = 0; s < 2; s++) begin : g_slot
     logic summing;
     assign summing = read_q.valid && read_q.slot == 1'(s);
-    cnna_ram #(.Width(Lanes * SumBits), .Depth(Depth)) u_ram (
+    cnna_ram #(.Width(Lanes * SumBits), .Depth(Depth), .Protection(Protection)) u_ram (
         .clk_i,
         .write_i      (write_q.valid && write_q.slot == 1'(s)),
         .write_index_i(write_q.index),
         .write_data_i (new_totals),
         .read_i       (summing || (drain_i && drain_slot_i == 1'(s))),
+        .check_i      (summing ? !read_q.clear : drain_i && drain_slot_i == 1'(s)),
         .read_index_i (summing ? read_q.index : drain_index_i[DrainBits-1-:IndexBits]),
-        .read_data_o  (stored[s])
+        .read_data_o  (stored[s]),
+        .alarm_o(alarms[s])
     );
   end
 
@@ -103,6 +110,10 @@ module cnna_accumulators
     assign odd = drain_slot_q[1] ? stored[1][Lanes-OutLanes+j] : stored[0][Lanes-OutLanes+j];
     assign totals_o[j] = drain_odd_q[1] ? odd : even;
   end
+
+  cnna_delay_check #(.Width($bits(access_t)), .Cycles(4), .Protection(Protection)) u_stages_check (
+      .clk_i, .valid_i(1'b1), .data_i(read_q), .late_i(write_q), .alarm_o(alarms[2])
+  );
 
   logic unused_stages;
   assign unused_stages = write_q.clear ^ write_q.maximum;

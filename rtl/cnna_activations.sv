@@ -8,15 +8,17 @@
 module cnna_activations
   import cnna_types_pkg::*;
 #(
-    parameter int WordBits  = 256,  // a whole word: one pixel of all input lanes
-    parameter int DataBits  = 128,
-    parameter int SlotWords = 4096,
-    parameter int Pixels    = 1,
-    parameter int Uram      = 0,
-    parameter int Fusion    = 0
+    parameter int WordBits   = 256,  // a whole word: one pixel of all input lanes
+    parameter int DataBits   = 128,
+    parameter int SlotWords  = 4096,
+    parameter int Pixels     = 1,
+    parameter int Uram       = 0,
+    parameter int Fusion     = 0,
+    parameter int Protection = 0
 ) (
     input  logic                clk_i,
     input  logic                rst_i,
+    output logic                alarm_o,
     input  logic                beat_valid_i,
     input  logic [DataBits-1:0] beat_i,
     input  logic                beat_last_i,
@@ -116,17 +118,48 @@ module cnna_activations
   logic from_last_bank;
   cnna_delay #(.Cycles(2)) u_bank (.clk_i, .data_i(read_q[Banks-1]), .data_o(from_last_bank));
 
+  // A padded pixel reads anywhere, and so may one that only fills up a cycle or a row of taps. Past
+  // the end of the slot's box, a word has no parity to check.
+  logic [Pixels-1:0] in_box;
+  logic [Parts-1:0][Banks-1:0] alarms;
+  logic write_alarm;
+
+  if (Protection != 0) begin : g_boxes
+    logic [IndexBits-1:0] last_index_q[2], start_q, last_q;
+
+    always_ff @(posedge clk_i) begin
+      if (fills) last_index_q[write_slot_q] <= next_index_q;
+      {start_q, last_q} <= {read_slot_start, last_index_q[read_slot_q]};
+    end
+    for (genvar p = 0; p < Pixels; p++) begin : g_pixel
+      assign in_box[p] = start_q <= read_index[p] && read_index[p] <= last_q;
+    end
+  end else begin : g_no_boxes
+    assign in_box = '0;
+  end
+
+  cnna_delay_check #(.Width(WordBits), .Protection(Protection)) u_write_check (
+      .clk_i, .valid_i(copies || beat_pop_o), .data_i(copies ? copy_i : {Parts{beat_i}}),
+      .late_i(write_data), .alarm_o(write_alarm)
+  );
+  assign alarm_o = Protection != 0 && (alarms != '0 || write_alarm);
+
   for (genvar k = 0; k < Parts; k++) begin : g_part
     for (genvar b = 0; b < Banks; b++) begin : g_bank
       logic [DataBits-1:0] data[Pixels];
-      cnna_bank #(.Width(DataBits), .Depth(BankWords), .Readers(Pixels), .Uram(Uram)) u_ram (
+      cnna_bank #(
+          .Width(DataBits), .Depth(BankWords), .Readers(Pixels), .Uram(Uram),
+          .Protection(Protection)
+      ) u_ram (
           .clk_i,
           .write_i      (write_q[b][k]),
           .write_index_i(write_index_q),
           .write_data_i (write_data[k]),
           .read_i       (read_q[b]),
+          .check_i      (read_q[b] ? in_box : '0),
           .read_index_i (read_index),
-          .read_data_o  (data)
+          .read_data_o  (data),
+          .alarm_o(alarms[k][b])
       );
     end
     for (genvar p = 0; p < Pixels; p++) begin : g_pixel

@@ -55,8 +55,7 @@ module cnna_array
   localparam int Chains = Rows / ChainRows;
   localparam int Lead = lead_ticks(ChainRows, Pairing, Pixels);
   localparam int WeightBits = Packed ? PackedOffset + WordBits : WordBits;
-  // A cascade of pairs may wrap on its way, but its result fits.
-  localparam int ResultBits = 2 * WordBits + $clog2(InLanes) + Pairing;
+  localparam int ResultBits = result_bits(WordBits, InLanes, Pairing);
   localparam int ChainBits = Packed ? 2 * PackedOffset : Paired || Pumped ? ResultBits : SumBits;
   // No register drives more than 32 loads in a fast cycle, so rows and columns get copies.
   localparam int SegmentColumns = Pumped ? 8 : Columns;

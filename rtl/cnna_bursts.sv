@@ -6,10 +6,12 @@ module cnna_bursts
   import cnna_types_pkg::*;
 #(
     parameter int DataBits   = 128,
-    parameter int BurstBeats = 16
+    parameter int BurstBeats = 16,
+    parameter int Protection = 0
 ) (
     input  logic   clk_i,
     input  logic   rst_i,
+    output logic   alarm_o,
     input  logic   box_valid_i,
     input  box_t   box_i,
     output logic   box_done_o,
@@ -29,21 +31,26 @@ module cnna_bursts
   logic [BurstShift-1:0] to_boundary_m1, beats_m1_q;
   logic fits, last_row_q, ends_row_q;
 
-  cnna_nest #(.Levels(2)) u_rows (
+  logic [2:0] alarms;
+  assign alarm_o = alarms != '0;
+
+  cnna_nest #(.Levels(2), .Protection(Protection)) u_rows (
       .clk_i,
       .load_i     (state_q == Idle && box_valid_i),
       .counts_m1_i({box_i.planes_m1, box_i.rows_m1}),
       .step_i     (state_q == StartRow),
-      .at_end_o   (at_end)
+      .at_end_o   (at_end),
+      .alarm_o(alarms[0])
   );
-  cnna_stride #(.Levels(2), .Width(AddressBits)) u_row_address (
+  cnna_stride #(.Levels(2), .Width(AddressBits), .Protection(Protection)) u_row_address (
       .clk_i,
       .load_i   (state_q == Idle && box_valid_i),
       .start_i  (box_i.address),
       .strides_i({address_t'(box_i.plane_stride), address_t'(box_i.row_stride)}),
       .step_i   (state_q == StartRow),
       .at_end_i (at_end),
-      .value_o  (row_address)
+      .value_o  (row_address),
+      .alarm_o(alarms[1])
   );
 
   assign to_boundary_m1 = ~beat_q[BurstShift-1:0];
@@ -77,6 +84,11 @@ module cnna_bursts
       valid: state_q == Offer, address: {beat_q, BeatShift'(0)}, beats_m1: 8'(beats_m1_q)
   };
   assign box_done_o = take_i && ends_row_q && last_row_q;
+
+  cnna_hold_check #(.Width($bits(beat_q) + 32), .Protection(Protection)) u_row_check (
+      .clk_i, .changes_i(state_q == StartRow || take_i), .value_i({beat_q, left_m1_q}),
+      .alarm_o(alarms[2])
+  );
 
   logic unused_alignment;
   assign unused_alignment = ^row_address[BeatShift-1:0];

@@ -17,11 +17,13 @@ module cnna_compute
     parameter int MapBits           = 128,
     parameter int WeightBits        = 128,
     parameter int Fusion            = 0,
-    parameter int Taps              = 1
+    parameter int Taps              = 1,
+    parameter int Protection        = 0
 ) (
     input  logic                                 clk_i,
     input  logic                                 fast_clk_i,
     input  logic                                 rst_i,
+    output logic                                 alarm_o,
     input  logic                                 push_i,
     input  compute_t                             compute_i,
     output logic                                 room_o,
@@ -65,12 +67,15 @@ module cnna_compute
   logic [Pixels-1:0] outside;
   logic valid, pop, filled, frees, swap, tapped, wants_weights, weights_loaded, takes_weights;
 
-  cnna_fifo #(.Width($bits(compute_t)), .Depth(QueueDepth)) u_queue (
+  logic [6:0] alarms;
+  assign alarm_o = Protection != 0 && alarms != '0;
+
+  cnna_fifo #(.Width($bits(compute_t)), .Depth(QueueDepth), .Protection(Protection)) u_queue (
       .clk_i, .rst_i, .push_i, .data_i(compute_i), .room_o,
-      .valid_o(valid), .data_o(compute), .pop_i(pop)
+      .valid_o(valid), .data_o(compute), .pop_i(pop), .alarm_o(alarms[0])
   );
 
-  cnna_sequencer #(.Pixels(Pixels), .Taps(Taps)) u_sequencer (
+  cnna_sequencer #(.Pixels(Pixels), .Taps(Taps), .Protection(Protection)) u_sequencer (
       .clk_i, .rst_i,
       .valid_i             (valid),
       .compute_i           (compute),
@@ -87,7 +92,7 @@ module cnna_compute
       .frees_activations_o (frees),
       .padding_o           (padding),
       .outside_o           (outside),
-      .activity_o
+      .activity_o, .alarm_o(alarms[1])
   );
   assign ends_slot_o = Fusion != 0 && pixel.valid && pixel.finishes_slot;
 
@@ -101,12 +106,12 @@ module cnna_compute
 
   cnna_activations #(
       .WordBits(InLanes * WordBits), .DataBits(MapBits), .SlotWords(SlotWords), .Pixels(Pixels),
-      .Uram(Uram), .Fusion(Fusion)
+      .Uram(Uram), .Fusion(Fusion), .Protection(Protection)
   ) u_activations (
       .clk_i, .rst_i, .fill_i, .fill_done_o, .copy_wanted_o, .copy_valid_i, .copy_i, .copy_last_i,
       .beat_valid_i(map_valid_i), .beat_i(map_i), .beat_last_i(map_last_i), .beat_pop_o(map_pop_o),
       .filled_o(filled), .read_i(pixel.valid), .read_index_i(index), .free_i(frees), .word_o(word),
-      .pad_index_i(padding.index), .pads_i(pads_from_slot_q ? outside : '0)
+      .pad_index_i(padding.index), .pads_i(pads_from_slot_q ? outside : '0), .alarm_o(alarms[2])
   );
   cnna_delay #(.Width(Pixels), .Cycles(BufferCycles - 1)) u_padding (
       .clk_i, .data_i(pads_from_slot_q ? '0 : outside), .data_o(takes_pad_value)
@@ -175,11 +180,41 @@ module cnna_compute
   );
 
   cnna_accumulators #(
-      .WordBits(WordBits), .SumBits(SumBits),
-      .InLanes(InLanes), .OutLanes(OutLanes), .Pixels(Pixels), .SlotPixels(AccumulatorPixels)
+      .WordBits(WordBits), .SumBits(SumBits), .InLanes(InLanes), .OutLanes(OutLanes),
+      .Pixels(Pixels), .SlotPixels(AccumulatorPixels), .Protection(Protection)
   ) u_accumulators (
       .clk_i, .rst_i,
       .pixel_i(pixel_at_accumulators), .sums_i(sums), .finished_o(slot_finished_o),
-      .drain_i, .drain_slot_i, .drain_index_i, .totals_o
+      .drain_i, .drain_slot_i, .drain_index_i, .totals_o, .alarm_o(alarms[3])
   );
+
+  cnna_delay_check #(
+      .Width($bits(pieces_t) + WeightBits), .Cycles(ToWriteCycles - 1), .Protection(Protection)
+  ) u_weights_check (
+      .clk_i, .valid_i(strips != '0), .data_i({pieces, weights}),
+      .late_i({late_pieces, late_weights}), .alarm_o(alarms[4])
+  );
+  cnna_delay_check #(
+      .Width($bits(pixel_t)), .Cycles(ToArrayCycles + ArrayCycles - AccumulatorLead), .Protection(Protection)
+  ) u_pixel_check (
+      .clk_i, .valid_i(1'b1), .data_i(pixel), .late_i(pixel_at_accumulators), .alarm_o(alarms[5])
+  );
+
+  if (Protection == FullProtection) begin : g_checked
+    logic valid_at_word;
+
+    cnna_delay #(.Cycles(BufferCycles)) u_valid (.clk_i, .data_i(pixel.valid), .data_o(valid_at_word));
+    cnna_array_check #(
+        .WordBits(WordBits), .SumBits(SumBits), .ProductsPerDsp(ProductsPerDsp),
+        .InLanes(InLanes), .OutLanes(OutLanes), .StripLanes(StripLanes), .Pairing(Pairing),
+        .Pixels(Pixels), .Taps(Taps)
+    ) u_array_check (
+        .clk_i, .rst_i,
+        .write_row_i(row_at_array), .write_strips_i(strips_at_array), .weights_i(weights_at_array),
+        .swap_i(swap_at_array), .valid_i(valid_at_word), .tapped_i(tapped_at_word),
+        .values_i(values), .sums_i(sums), .alarm_o(alarms[6])
+    );
+  end else begin : g_unchecked
+    assign alarms[6] = 1'b0;
+  end
 endmodule

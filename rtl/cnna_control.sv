@@ -3,7 +3,9 @@
 // lets the open bursts finish: after done, the core touches no memory.
 module cnna_control
   import cnna_pkg::*;
-(
+#(
+    parameter int Protection = 0
+) (
     input  logic        clk_i,
     input  logic        rst_i,
     input  logic        awvalid_i,
@@ -29,6 +31,7 @@ module cnna_control
     input  logic        finished_i,
     input  logic        quiet_i,
     input  logic        bad_instruction_i,
+    input  logic        alarm_i,
     input  logic        read_error_i,
     input  logic        write_error_i
 );
@@ -44,7 +47,11 @@ module cnna_control
   logic [1:0] interrupt_enable_q, interrupt_status_q;
   logic [$clog2(SettleCycles+1)-1:0] settling_q;
   logic start_q, done_q, abort_q, global_interrupt_q, read_error_q, write_error_q;
-  logic starts, ends, read;
+  logic starts, ends, read, soft_error;
+
+  cnna_delay #(.Cycles(Protection != 0 ? 1 : 0)) u_alarm (
+      .clk_i, .data_i(Protection != 0 && alarm_i), .data_o(soft_error)
+  );
 
   assign starts = state_q == Idle && start_q && settling_q == '0;
   assign ends = state_q == Halting && quiet_i;
@@ -58,6 +65,7 @@ module cnna_control
     if (bad_instruction_i) fault = StatusBadInstruction;
     if (write_error_q) fault = StatusWriteError;
     if (read_error_q) fault = StatusReadError;
+    if (soft_error) fault = StatusSoftError;
   end
 
   always_ff @(posedge clk_i) begin

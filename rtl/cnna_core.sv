@@ -164,7 +164,7 @@ module cnna_core
       magic: Magic,
       version: Version,
       capabilities: HasCounters | HasBusErrors | Gating * HasGating | HasZeroPoints
-          | HasWideResults | HasNarrowWeights,
+          | HasWideResults | HasNarrowWeights | Protection << ProtectionShift,
       word_bits: WordBits,
       in_lanes: InLanes,
       out_lanes: OutLanes,
@@ -202,7 +202,14 @@ module cnna_core
   logic [31:0] program_length, cycles;
   logic rst, halt, bad_instruction, program_ended, stores_idle, fence_passed, write_ready;
 
-  cnna_control u_control (
+  // An alarm takes three cycles from a flipped bit to the status. The last beat of a run is sent as
+  // long before its end, so there is no time for another stage.
+  logic [12:0] alarms, late_alarms;
+  cnna_delay #(.Width($bits(alarms)), .Cycles(Protection != 0 ? 1 : 0)) u_alarms (
+      .clk_i(aclk), .data_i(alarms), .data_o(late_alarms)
+  );
+
+  cnna_control #(.Protection(Protection)) u_control (
       .clk_i(aclk), .rst_i(!aresetn),
       .awvalid_i(s_axi_control_awvalid), .awaddr_i(s_axi_control_awaddr),
       .wvalid_i(s_axi_control_wvalid), .wdata_i(s_axi_control_wdata),
@@ -215,7 +222,7 @@ module cnna_core
       .cycles_o(cycles), .units_rst_o(rst), .halt_o(halt),
       .finished_i(program_ended && stores_idle),
       .quiet_i(program_quiet && weights_quiet && maps_quiet && operands_quiet && writer_quiet),
-      .bad_instruction_i(bad_instruction),
+      .bad_instruction_i(bad_instruction), .alarm_i(Protection != 0 && late_alarms != '0),
       .read_error_i(
           (m_axi_program_rvalid && m_axi_program_rresp[1])
           || (m_axi_weights_rvalid && m_axi_weights_rresp[1])
@@ -225,21 +232,25 @@ module cnna_core
       .write_error_i(m_axi_results_bvalid && m_axi_results_bresp[1])
   );
 
-  cnna_reader #(.DataBits(AxiBits), .BurstBeats(FetchBurst), .FifoBeats(FetchFifoBeats)) u_program (
+  cnna_reader #(
+      .DataBits(AxiBits), .BurstBeats(FetchBurst), .FifoBeats(FetchFifoBeats),
+      .Protection(Protection)
+  ) u_program (
       .clk_i(aclk), .rst_i(rst), .halt_i(halt), .quiet_o(program_quiet),
       .box_valid_i(program_box_valid), .box_i(program_box), .box_goes_on_i(1'b0),
       .box_done_o(program_box_done),
       .ar_o(program_ar), .arready_i(m_axi_program_arready), .rvalid_i(m_axi_program_rvalid),
       .rdata_i(m_axi_program_rdata), .rlast_i(m_axi_program_rlast),
-      .valid_o(program_valid), .data_o(program_beat), .last_o(program_last), .pop_i(program_pop)
+      .valid_o(program_valid), .data_o(program_beat), .last_o(program_last), .pop_i(program_pop),
+      .alarm_o(alarms[0])
   );
 
-  cnna_fetch #(.DataBits(AxiBits), .Fusion(Fusion)) u_fetch (
+  cnna_fetch #(.DataBits(AxiBits), .Fusion(Fusion), .Protection(Protection)) u_fetch (
       .clk_i(aclk), .rst_i(rst), .program_i(program_address), .length_i(program_length),
       .box_valid_o(program_box_valid), .box_o(program_box), .box_done_i(program_box_done),
       .beat_valid_i(program_valid), .beat_i(program_beat), .beat_last_i(program_last),
       .beat_pop_o(program_pop), .instruction_o(instruction), .push_o(push), .room_i(room),
-      .ticket_o(ticket), .bad_o(bad_instruction), .ended_o(program_ended)
+      .ticket_o(ticket), .bad_o(bad_instruction), .ended_o(program_ended), .alarm_o(alarms[1])
   );
 
   // The scratchpad
@@ -253,17 +264,17 @@ module cnna_core
   if (Fusion != 0) begin : g_scratchpad
     cnna_scratchpad #(
         .WordBits(InLanes * WordBits), .DataBits(MapBits), .Words(ScratchpadWords),
-        .Uram(ActivationUram)
+        .Uram(ActivationUram), .Protection(Protection)
     ) u_scratchpad (
         .clk_i(aclk), .rst_i(rst), .write_i(chip_write), .beat_i(drained),
         .copy_push_i(copy_push), .copy_box_i(copy_box), .copy_wanted_i(copy_wanted),
         .copy_valid_o(copy_valid), .copy_last_o(copy_last), .copy_o(copy),
         .residual_push_i(residual_push), .residual_box_i(residual_box),
         .residual_room_o(residual_room), .residual_valid_o(residual_valid), .residual_o(residual),
-        .residual_pop_i(residual_pop)
+        .residual_pop_i(residual_pop), .alarm_o(alarms[2])
     );
   end else begin : g_no_scratchpad
-    assign {copy_valid, copy_last, copy, residual_room, residual_valid, residual} = '0;
+    assign {copy_valid, copy_last, copy, residual_room, residual_valid, residual, alarms[2]} = '0;
 
     logic unused_requests;
     assign unused_requests = ^{
@@ -285,39 +296,48 @@ module cnna_core
 
   cnna_loads #(
       .WordBits(WordBits), .WordShift(WordShift), .DataBits(MapBits), .Fusion(Fusion),
-      .ReadsPixels(ReadsPixels)
+      .ReadsPixels(ReadsPixels), .Protection(Protection)
   ) u_load_boxes (
       .clk_i(aclk), .rst_i(rst), .fence_passed_i(fence_passed),
       .push_i(push.load), .load_i(fetched_load), .room_o(room_for_box),
       .box_valid_o(maps_box_valid), .box_o(maps_box), .box_goes_on_o(maps_box_goes_on),
       .box_done_i(maps_box_done), .ticket_i(ticket), .completed_i(stored_in_dram),
-      .chip_push_o(copy_push), .chip_box_o(copy_box), .fill_o(fill), .fill_done_i(fill_done)
+      .chip_push_o(copy_push), .chip_box_o(copy_box), .fill_o(fill), .fill_done_i(fill_done),
+      .alarm_o(alarms[3])
   );
 
-  cnna_reader #(.DataBits(MapBits), .BurstBeats(BurstBeats), .FifoBeats(MapFifo)) u_maps (
+  cnna_reader #(
+      .DataBits(MapBits), .BurstBeats(BurstBeats), .FifoBeats(MapFifo), .Protection(Protection)
+  ) u_maps (
       .clk_i(aclk), .rst_i(rst), .halt_i(halt), .quiet_o(maps_quiet),
       .box_valid_i(maps_box_valid), .box_i(maps_box), .box_goes_on_i(maps_box_goes_on),
       .box_done_o(maps_box_done),
       .ar_o(maps_ar), .arready_i(m_axi_maps_arready), .rvalid_i(m_axi_maps_rvalid),
       .rdata_i(m_axi_maps_rdata), .rlast_i(m_axi_maps_rlast),
-      .valid_o(maps_valid), .data_o(maps_beat), .last_o(maps_last), .pop_i(maps_pop)
+      .valid_o(maps_valid), .data_o(maps_beat), .last_o(maps_last), .pop_i(maps_pop),
+      .alarm_o(alarms[4])
   );
 
   if (ReadsPixels) begin : g_pixels
-    cnna_pixels #(.WordBits(WordBits), .InLanes(InLanes), .DataBits(MapBits), .Fusion(Fusion))
-    u_pixels (
+    cnna_pixels #(
+        .WordBits(WordBits), .InLanes(InLanes), .DataBits(MapBits), .Fusion(Fusion),
+        .Protection(Protection)
+    ) u_pixels (
         .clk_i(aclk), .rst_i(rst),
         .push_i(push.load), .load_i(fetched_load), .room_o(room_for_pixels),
         .beat_valid_i(maps_valid), .beat_i(maps_beat), .beat_last_i(maps_last),
         .beat_pop_o(maps_pop), .valid_o(slot_beat_valid), .data_o(slot_beat),
-        .last_o(slot_beat_last), .pop_i(slot_beat_pop)
+        .last_o(slot_beat_last), .pop_i(slot_beat_pop), .alarm_o(alarms[5])
     );
   end else begin : g_no_pixels
     assign {slot_beat_valid, slot_beat, slot_beat_last} = {maps_valid, maps_beat, maps_last};
     assign {maps_pop, room_for_pixels} = {slot_beat_pop, 1'b1};
+    assign alarms[5] = 1'b0;
   end
 
-  cnna_weight_ports #(.Ports(WeightPorts), .PortBits(WeightBits), .BurstBeats(BurstBeats)) u_weights (
+  cnna_weight_ports #(
+      .Ports(WeightPorts), .PortBits(WeightBits), .BurstBeats(BurstBeats), .Protection(Protection)
+  ) u_weights (
       .clk_i(aclk), .rst_i(rst), .halt_i(halt), .quiet_o(weights_quiet),
       .push_i(push.weights), .compute_i(fetched_compute), .room_o(room.weights),
       .ar_o     (weights_ar),
@@ -325,7 +345,7 @@ module cnna_core
       .rvalid_i (WeightPorts'({m_axi_weights2_rvalid, m_axi_weights_rvalid})),
       .rdata_i  ((WeightPorts * WeightBits)'({m_axi_weights2_rdata, m_axi_weights_rdata})),
       .rlast_i  (WeightPorts'({m_axi_weights2_rlast, m_axi_weights_rlast})),
-      .valid_o(weights_valid), .data_o(weights_beat), .pop_i(weights_pop)
+      .valid_o(weights_valid), .data_o(weights_beat), .pop_i(weights_pop), .alarm_o(alarms[6])
   );
 
   // The array
@@ -337,10 +357,9 @@ module cnna_core
 
   cnna_compute #(
       .WordBits(WordBits), .SumBits(SumBits), .InLanes(InLanes), .OutLanes(OutLanes),
-      .SlotWords(SlotWords), .AccumulatorPixels(AccumulatorPixels),
-      .ProductsPerDsp(ProductsPerDsp), .Pairing(Pairing), .Pixels(1 + Pumping),
-      .Uram(ActivationUram), .MapBits(MapBits), .WeightBits(WeightPorts * WeightBits),
-      .Fusion(Fusion), .Taps(Taps)
+      .SlotWords(SlotWords), .AccumulatorPixels(AccumulatorPixels), .ProductsPerDsp(ProductsPerDsp),
+      .Pairing(Pairing), .Pixels(1 + Pumping), .Uram(ActivationUram), .MapBits(MapBits),
+      .WeightBits(WeightPorts * WeightBits), .Fusion(Fusion), .Taps(Taps), .Protection(Protection)
   ) u_compute (
       .clk_i(aclk), .fast_clk_i(aclk2x), .rst_i(rst),
       .push_i(push.compute), .compute_i(fetched_compute), .room_o(room.compute),
@@ -351,7 +370,7 @@ module cnna_core
       .weights_valid_i(weights_valid), .weights_i(weights_beat), .weights_pop_o(weights_pop),
       .slot_finished_o(slot_finished), .slot_freed_i(slot_freed),
       .drain_i(drain_read), .drain_slot_i(drain_slot), .drain_index_i(drain_index),
-      .totals_o(totals), .activity_o(activity), .ends_slot_o(ends_slot)
+      .totals_o(totals), .activity_o(activity), .ends_slot_o(ends_slot), .alarm_o(alarms[7])
   );
 
   cnna_counters u_counters (
@@ -378,28 +397,33 @@ module cnna_core
   assign fetched_store = instruction[$bits(store_t)-1:0];
 
   cnna_operands #(
-      .InLanes(InLanes), .WordBits(WordBits), .DataBits(MapBits), .Gating(Gating), .Fusion(Fusion)
+      .InLanes(InLanes), .WordBits(WordBits), .DataBits(MapBits), .Gating(Gating), .Fusion(Fusion),
+      .Protection(Protection)
   ) u_operand_boxes (
       .clk_i(aclk), .rst_i(rst), .fence_passed_i(fence_passed),
       .push_i(push.operands), .store_i(fetched_store), .room_o(room.operands),
       .box_valid_o(operands_box_valid), .box_o(operands_box), .box_done_i(operands_box_done),
       .ticket_i(ticket), .completed_i(stored_in_dram),
-      .chip_push_o(residual_push), .chip_box_o(residual_box), .chip_room_i(residual_room)
+      .chip_push_o(residual_push), .chip_box_o(residual_box), .chip_room_i(residual_room),
+      .alarm_o(alarms[8])
   );
 
-  cnna_reader #(.DataBits(MapBits), .BurstBeats(BurstBeats), .FifoBeats(MapFifo)) u_operands (
+  cnna_reader #(
+      .DataBits(MapBits), .BurstBeats(BurstBeats), .FifoBeats(MapFifo), .Protection(Protection)
+  ) u_operands (
       .clk_i(aclk), .rst_i(rst), .halt_i(halt), .quiet_o(operands_quiet),
       .box_valid_i(operands_box_valid), .box_i(operands_box), .box_goes_on_i(1'b0),
       .box_done_o(operands_box_done),
       .ar_o(results_ar), .arready_i(m_axi_results_arready), .rvalid_i(m_axi_results_rvalid),
       .rdata_i(m_axi_results_rdata), .rlast_i(m_axi_results_rlast),
-      .valid_o(operands_valid), .data_o(operands_beat), .last_o(unused_operands_last), .pop_i(operands_pop)
+      .valid_o(operands_valid), .data_o(operands_beat), .last_o(unused_operands_last), .pop_i(operands_pop),
+      .alarm_o(alarms[9])
   );
 
   cnna_drain #(
       .WordBits(WordBits), .SumBits(SumBits), .InLanes(InLanes), .OutLanes(OutLanes),
-      .AccumulatorPixels(AccumulatorPixels), .DataBits(MapBits), .Gating(Gating),
-      .Fusion(Fusion), .ScratchpadWords(ScratchpadWords)
+      .AccumulatorPixels(AccumulatorPixels), .DataBits(MapBits), .Gating(Gating), .Fusion(Fusion),
+      .ScratchpadWords(ScratchpadWords), .Protection(Protection)
   ) u_drain (
       .clk_i(aclk), .rst_i(rst), .fence_passed_i(fence_passed),
       .push_i(push.drain), .store_i(fetched_store), .room_o(room.drain),
@@ -409,11 +433,12 @@ module cnna_core
       .read_o(drain_read), .read_slot_o(drain_slot), .read_index_o(drain_index), .totals_i(totals),
       .has_place_i(has_place), .takes_place_o(takes_place),
       .beat_valid_o(drained_valid), .beat_o(drained),
-      .chip_write_o(chip_write), .mark_beat_o(mark_beat), .retires_o(retires)
+      .chip_write_o(chip_write), .mark_beat_o(mark_beat), .retires_o(retires), .alarm_o(alarms[10])
   );
 
   cnna_store #(
-      .WordShift(WordShift), .DataBits(MapBits), .FifoBeats(MapFifo), .Fusion(Fusion)
+      .WordShift(WordShift), .DataBits(MapBits), .FifoBeats(MapFifo), .Fusion(Fusion),
+      .Protection(Protection)
   ) u_store (
       .clk_i(aclk), .rst_i(rst),
       .push_i(push.store), .store_i(fetched_store), .room_o(room.store),
@@ -424,11 +449,13 @@ module cnna_core
       .mark_beat_i(mark_beat), .marked_i(marked), .stored_on_chip_i(chip_write.ends_store),
       .box_valid_o(writer_box_valid), .box_o(writer_box), .box_done_i(writer_box_done),
       .box_is_store_o(writer_box_is_store),
-      .push_o(writer_push), .data_o(writer_beat), .sent_i(sent), .quiet_i(writer_quiet)
+      .push_o(writer_push), .data_o(writer_beat), .sent_i(sent), .quiet_i(writer_quiet),
+      .alarm_o(alarms[11])
   );
 
   cnna_writer #(
-      .DataBits(MapBits), .BurstBeats(BurstBeats), .FifoBeats(MapFifo), .Fusion(Fusion)
+      .DataBits(MapBits), .BurstBeats(BurstBeats), .FifoBeats(MapFifo), .Fusion(Fusion),
+      .Protection(Protection)
   ) u_writer (
       .clk_i(aclk), .rst_i(rst), .halt_i(halt), .quiet_o(writer_quiet),
       .box_valid_i(writer_box_valid), .box_i(writer_box), .box_done_o(writer_box_done),
@@ -437,7 +464,7 @@ module cnna_core
       .aw_o(results_aw), .awready_i(m_axi_results_awready),
       .wvalid_o(m_axi_results_wvalid), .wdata_o(m_axi_results_wdata),
       .wlast_o(m_axi_results_wlast), .wready_i(m_axi_results_wready),
-      .bvalid_i(m_axi_results_bvalid)
+      .bvalid_i(m_axi_results_bvalid), .alarm_o(alarms[12])
   );
 
   // The pins. ID 0; incrementing; modifiable, so the Zynq may widen narrow beats. Not bufferable:

@@ -1,15 +1,18 @@
 // A simple dual-port RAM of any depth, in banks with a registered multiplexer behind them: data
 // follows its index by three cycles. Reading an index in the cycle of its write is not defined.
+// With Protection, only words that have been written may be read.
 module cnna_deep_ram
   import cnna_pkg::*;
   import cnna_types_pkg::*;
 #(
-    parameter int Width = 128,
-    parameter int Depth = 24576,
-    parameter int Uram  = 0,
+    parameter int Width      = 128,
+    parameter int Depth      = 24576,
+    parameter int Uram       = 0,
+    parameter int Protection = 0,
     localparam int IndexBits = $clog2(Depth)
 ) (
     input  logic                 clk_i,
+    output logic                 alarm_o,
     input  logic                 write_i,
     input  logic [IndexBits-1:0] write_index_i,
     input  logic [    Width-1:0] write_data_i,
@@ -20,9 +23,11 @@ module cnna_deep_ram
   localparam int Banks = (Depth + ScratchpadBankWords - 1) / ScratchpadBankWords;
   localparam int BankBits = index_bits(Banks);
   localparam int BankShift = $clog2(ScratchpadBankWords);
+  localparam int SealedBits = sealed_bits(Width, Protection);
 
   logic [BankBits-1:0] write_bank, read_bank, data_bank;
-  logic [Width-1:0] choices[2**BankBits];
+  logic [SealedBits-1:0] sealed, choices[2**BankBits], output_q;
+  logic checks;
 
   assign write_bank = BankBits'(write_index_i >> BankShift);
   assign read_bank  = BankBits'(read_index_i >> BankShift);
@@ -32,11 +37,12 @@ module cnna_deep_ram
     localparam int Words = Rest > ScratchpadBankWords ? ScratchpadBankWords : Rest < 2 ? 2 : Rest;
     localparam int Bits = $clog2(Words);
     logic [Bits-1:0] index[1];
-    logic [Width-1:0] data[1];
+    logic [SealedBits-1:0] data[1];
+    logic unused_alarm;
 
     assign index[0] = read_index_i[Bits-1:0];
-    cnna_bank #(.Width(Width), .Depth(Words), .Uram(Uram)) u_ram (
-        .clk_i, .write_data_i,
+    cnna_bank #(.Width(SealedBits), .Depth(Words), .Uram(Uram)) u_ram (
+        .clk_i, .write_data_i(sealed), .check_i(1'b0), .alarm_o(unused_alarm),
         .write_i      (write_i && write_bank == BankBits'(b)),
         .write_index_i(write_index_i[Bits-1:0]),
         .read_i       (read_i && read_bank == BankBits'(b)),
@@ -54,5 +60,13 @@ module cnna_deep_ram
   cnna_delay #(.Width(BankBits), .Cycles(2)) u_bank (
       .clk_i, .data_i(read_bank), .data_o(data_bank)
   );
-  always_ff @(posedge clk_i) read_data_o <= choices[data_bank];
+  always_ff @(posedge clk_i) output_q <= choices[data_bank];
+  assign read_data_o = output_q[Width-1:0];
+
+  // One check, behind the multiplexer, serves all the banks.
+  cnna_delay #(.Cycles(Protection != 0 ? 3 : 0)) u_checks (.clk_i, .data_i(read_i), .data_o(checks));
+  cnna_parity #(.Width(Width), .Protection(Protection)) u_parity (
+      .clk_i, .data_i(write_data_i), .sealed_o(sealed), .check_i(checks), .stored_i(output_q),
+      .alarm_o
+  );
 endmodule

@@ -19,11 +19,13 @@ module cnna_drain
     parameter int Gating            = 1,
     parameter int Fusion            = 0,
     parameter int ScratchpadWords   = 0,
+    parameter int Protection        = 0,
     localparam int IndexBits = $clog2(AccumulatorPixels),
     localparam int ChipBits = InLanes * WordBits
 ) (
     input  logic                 clk_i,
     input  logic                 rst_i,
+    output logic                 alarm_o,
     input  logic                 push_i,
     input  store_t               store_i,
     output logic                 room_o,
@@ -80,15 +82,19 @@ module cnna_drain
   logic [RecordWords-1:0] record_word_q;  // one-hot
   logic [IndexBits-1:0] group_q, index;
 
+  logic [7:0] alarms;
+  logic [Lanes-1:0][4:0] lane_alarms;
+  assign alarm_o = Protection != 0 && {alarms, lane_alarms} != '0;
+
   if (Fusion != 0) begin : g_fusion
     localparam int ChipIndexBits = $clog2(ScratchpadWords);
     localparam int ByteShift = $clog2(ChipBits / 8);
     logic [$clog2(ReportBits/DataBits)-1:0] mark_beat_q;
     logic [ChipIndexBits-1:0] chip_index, late_index;
 
-    cnna_fenced_queue #(.Width($bits(store_t))) u_queue (
+    cnna_fenced_queue #(.Width($bits(store_t)), .Protection(Protection)) u_queue (
         .clk_i, .rst_i, .push_i, .instruction_i(store_i), .room_o, .fence_passed_i,
-        .valid_o(valid), .instruction_o(store), .pop_i(pop || ends_mark)
+        .valid_o(valid), .instruction_o(store), .pop_i(pop || ends_mark), .alarm_o(alarms[0])
     );
     cnna_ring #(.Words(ScratchpadWords)) u_target (
         .clk_i, .load_i(state_q == Idle), .step_i(issue && &at_end[2:0]), .at_end_i(at_end[4:3]),
@@ -104,6 +110,18 @@ module cnna_drain
         })
     );
 
+    cnna_delay_check #(
+        .Width(5 + ChipIndexBits), .Cycles(ToLimitsCycles + 2), .Protection(Protection)
+    ) u_writes_check (
+        .clk_i, .valid_i(1'b1),
+        .data_i({makes_beat && to_chip, at_end[2], pop && to_chip, chip_index, marks, frees}),
+        .late_i({
+          chip_write_o.valid, chip_write_o.ends_word, chip_write_o.ends_store, late_index,
+          mark_beat_o, retires_o
+        }),
+        .alarm_o(alarms[4])
+    );
+
     assign chip_write_o.index = PlaceBits'(late_index);
     assign {to_chip, from_chip, keeps} = {store.on_chip, store.residual_on_chip, store.keep};
     assign is_mark = store.opcode == OpMark;
@@ -115,12 +133,12 @@ module cnna_drain
       if (rst_i) mark_beat_q <= '0;
     end
   end else begin : g_dram_only
-    cnna_fifo #(.Width($bits(store_t)), .Depth(QueueDepth)) u_queue (
+    cnna_fifo #(.Width($bits(store_t)), .Depth(QueueDepth), .Protection(Protection)) u_queue (
         .clk_i, .rst_i, .push_i, .data_i(store_i), .room_o,
-        .valid_o(valid), .data_o(store), .pop_i(pop)
+        .valid_o(valid), .data_o(store), .pop_i(pop), .alarm_o(alarms[0])
     );
     assign {to_chip, from_chip, keeps, is_mark, marks, ends_mark} = '0;
-    assign {chip_write_o, mark_beat_o, retires_o} = '0;
+    assign {chip_write_o, mark_beat_o, retires_o, alarms[4]} = '0;
 
     logic unused_inputs;
     assign unused_inputs = ^{fence_passed_i, ends_mark, 32'(ScratchpadWords)};
@@ -129,27 +147,27 @@ module cnna_drain
   cnna_tokens #(.Most(2)) u_finished (
       .clk_i, .rst_i, .give_i(slot_finished_i), .take_i(slot_freed_o), .any_o(has_slot)
   );
-  cnna_nest #(.Levels(1)) u_planes (
+  cnna_nest #(.Levels(1), .Protection(Protection)) u_planes (
       .clk_i, .load_i(state_q == Idle), .counts_m1_i(store.planes_m1), .step_i(ends_plane),
-      .at_end_o(last_plane)
+      .at_end_o(last_plane), .alarm_o(alarms[1])
   );
-  cnna_nest #(.Levels(5)) u_reads (
+  cnna_nest #(.Levels(5), .Protection(Protection)) u_reads (
       .clk_i, .load_i(state_q == Channels), .step_i(issue), .at_end_o(at_end),
       .counts_m1_i({
         store.rows_m1, store.columns_m1, 16'(Parts - 1), 16'(store.pool_rows_m1),
         16'(store.pool_columns_m1)
-      })
+      }), .alarm_o(alarms[2])
   );
 
   logic [IndexBits-1:0] column_step_q;
 
-  cnna_stride #(.Levels(5), .Width(IndexBits)) u_index (
+  cnna_stride #(.Levels(5), .Width(IndexBits), .Protection(Protection)) u_index (
       .clk_i, .load_i(state_q == Channels), .step_i(issue), .at_end_i(at_end),
       .start_i(group_q), .value_o(index),
       .strides_i({
         IndexBits'(store.row_step), column_step_q, IndexBits'(0), IndexBits'(store.pool_row_step),
         IndexBits'(1)
-      })
+      }), .alarm_o(alarms[3])
   );
 
   assign takes_segment = Gating != 0 && state_q == Table && operand_valid_i;
@@ -261,6 +279,31 @@ module cnna_drain
       .clk_i, .data_i(channel_gate), .data_o(gate)
   );
 
+  logic valid_at_gate;
+  cnna_delay #(.Cycles(Protection != 0 ? ToChannelCycles + RescaleCycles : 0)) u_valid (
+      .clk_i, .data_i(issue), .data_o(valid_at_gate)
+  );
+  cnna_delay_check #(
+      .Width(2 * LimitBits), .Cycles(ToLimitsCycles), .Protection(Protection)
+  ) u_limits_check (
+      .clk_i, .valid_i(issue), .data_i({store.low, store.high}), .late_i({low, high}),
+      .alarm_o(alarms[5])
+  );
+  cnna_delay_check #(
+      .Width(4), .Cycles(ToLimitsCycles + 1), .Protection(Protection)
+  ) u_window_check (
+      .clk_i, .valid_i(1'b1),
+      .data_i({issue, starts_window_q, makes_beat && !to_chip, store.upper}),
+      .late_i({result_valid, result_starts, result_ends, result_upper}), .alarm_o(alarms[6])
+  );
+  cnna_delay_check #(
+      .Width(SegmentBits + $bits(segment_t)), .Cycles(ToTableCycles), .Protection(Protection)
+  ) u_segments_check (
+      .clk_i, .valid_i(takes_segment),
+      .data_i({segment_q, beat_segments[32'(segment_q)%BeatSegments][$bits(segment_t)-1:0]}),
+      .late_i({write_index, segment}), .alarm_o(alarms[7])
+  );
+
   for (genvar l = 0; l < Lanes; l++) begin : g_lane
     logic [ChannelBits-1:0] record;
     logic [SumBits-1:0] choices[2**SliceBits];
@@ -275,6 +318,14 @@ module cnna_drain
       end
       assign record[w*WordBits+:WordBits] = word_q;
     end
+
+    cnna_record_check #(
+        .WordBits(WordBits), .IndexBits(PartBits), .Protection(Protection)
+    ) u_record_check (
+        .clk_i, .index_i(record_q), .write_word_i(write_word_q),
+        .word_i(operand_q[l*WordBits+:WordBits]), .read_i(read_o), .record_i(record),
+        .alarm_o(lane_alarms[l][0])
+    );
 
     for (genvar s = 0; s < 2 ** SliceBits; s++) begin : g_choice
       assign choices[s] = totals_i[s%Slices*Lanes+l];
@@ -298,9 +349,11 @@ module cnna_drain
         gains.zero_point = '0;
         if (channel_gate != GateNone) gains.negative_multiplier = channel.multiplier;
       end
-      cnna_rescale #(.WordBits(WordBits), .SumBits(SumBits), .ResultBits(WideBits)) u_rescale (
+      cnna_rescale #(
+          .WordBits(WordBits), .SumBits(SumBits), .ResultBits(WideBits), .Protection(Protection)
+      ) u_rescale (
           .clk_i, .channel_i(gains), .residual_i(residual_q), .sum_i(choices[slice]),
-          .low_i(Least), .high_i(~Least), .result_o(wide)
+          .low_i(Least), .high_i(~Least), .result_o(wide), .alarm_o(lane_alarms[l][1])
       );
       cnna_delay #(.Width(16 + 3 + 16), .Cycles(RescaleCycles)) u_terms (
           .clk_i, .data_i({channel.negative_multiplier, channel.exponent, 16'(centred)}),
@@ -309,16 +362,31 @@ module cnna_drain
       cnna_delay #(.Width(ZeroPointBits), .Cycles(GateZeroPointCycles)) u_zero_point (
           .clk_i, .data_i(channel.zero_point), .data_o(zero_point)
       );
-      cnna_gate u_gate (
+      cnna_gate #(.Protection(Protection)) u_gate (
           .clk_i, .write_i(writes_segment), .write_index_i(write_index), .segment_i(segment),
           .gate_i(gate), .wide_i(wide), .multiplier_i(multiplier), .exponent_i(exponent),
           .residual_i(residual), .zero_point_i(zero_point), .low_i(low), .high_i(high),
-          .result_o(result)
+          .result_o(result), .valid_i(valid_at_gate), .alarm_o(lane_alarms[l][2])
+      );
+      cnna_delay_check #(
+          .Width(16 + 3 + 16), .Cycles(RescaleCycles), .Protection(Protection)
+      ) u_terms_check (
+          .clk_i, .valid_i(1'b1),
+          .data_i({channel.negative_multiplier, channel.exponent, 16'(centred)}),
+          .late_i({multiplier, exponent, residual}), .alarm_o(lane_alarms[l][3])
+      );
+      cnna_delay_check #(
+          .Width(ZeroPointBits), .Cycles(GateZeroPointCycles), .Protection(Protection)
+      ) u_zero_point_check (
+          .clk_i, .valid_i(1'b1), .data_i(channel.zero_point), .late_i(zero_point),
+          .alarm_o(lane_alarms[l][4])
       );
     end else begin : g_plain
-      cnna_rescale #(.WordBits(WordBits), .SumBits(SumBits)) u_rescale (
+      assign lane_alarms[l][4:2] = '0;
+      cnna_rescale #(.WordBits(WordBits), .SumBits(SumBits), .Protection(Protection)) u_rescale (
           .clk_i, .channel_i(record[$bits(channel_t)-1:0]), .residual_i(residual_q),
-          .sum_i(choices[slice]), .low_i(low), .high_i(high), .result_o(result)
+          .sum_i(choices[slice]), .low_i(low), .high_i(high), .result_o(result),
+          .alarm_o(lane_alarms[l][1])
       );
     end
 
@@ -335,5 +403,5 @@ module cnna_drain
   end
 
   logic unused_fields;
-  assign unused_fields = ^{store, beat_segments, writes_segment, write_index, segment, gate};
+  assign unused_fields = ^{store, beat_segments, writes_segment, gate, valid_at_gate};
 endmodule

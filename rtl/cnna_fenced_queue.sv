@@ -4,10 +4,12 @@ module cnna_fenced_queue
   import cnna_pkg::*;
   import cnna_types_pkg::*;
 #(
-    parameter int Width = 32
+    parameter int Width      = 32,
+    parameter int Protection = 0
 ) (
     input  logic             clk_i,
     input  logic             rst_i,
+    output logic             alarm_o,
     input  logic             push_i,
     input  logic [Width-1:0] instruction_i,
     output logic             room_o,
@@ -18,12 +20,13 @@ module cnna_fenced_queue
 );
   logic valid, is_fence, passed, crosses;
 
-  cnna_fifo #(.Width(Width + 1), .Depth(QueueDepth)) u_queue (
+  cnna_fifo #(.Width(Width + 1), .Depth(QueueDepth), .Protection(Protection)) u_queue (
       .clk_i, .rst_i, .push_i, .room_o,
       .data_i ({instruction_i[7:0] inside {OpFence, OpQuery}, instruction_i}),
       .valid_o(valid),
       .data_o ({is_fence, instruction_o}),
-      .pop_i  (pop_i || crosses)
+      .pop_i  (pop_i || crosses),
+      .alarm_o
   );
   // The store unit may also have passed the fence that is still being offered to this queue.
   cnna_tokens #(.Most(QueueDepth + 1)) u_passed (

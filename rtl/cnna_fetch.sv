@@ -5,11 +5,13 @@ module cnna_fetch
   import cnna_pkg::*;
   import cnna_types_pkg::*;
 #(
-    parameter int DataBits = 128,
-    parameter int Fusion   = 0
+    parameter int DataBits   = 128,
+    parameter int Fusion     = 0,
+    parameter int Protection = 0
 ) (
     input  logic                       clk_i,
     input  logic                       rst_i,
+    output logic                       alarm_o,
     input  address_t                   program_i,
     input  logic [               31:0] length_i,
     output logic                       box_valid_o,
@@ -112,4 +114,8 @@ module cnna_fetch
   end else begin : g_no_tickets
     assign ticket_o = '0;
   end
+
+  cnna_hold_check #(.Width(InstructionBits), .Protection(Protection)) u_instruction_check (
+      .clk_i, .changes_i(beat_pop_o), .value_i(instruction_o), .alarm_o
+  );
 endmodule

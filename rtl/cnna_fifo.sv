@@ -1,13 +1,17 @@
 // A first-word-fall-through queue of `Depth` entries (a power of two) that moves one a cycle.
 // An entry appears two cycles after its push; three with `BlockRam`, which registers the RAM's
 // slow output once more.
-module cnna_fifo #(
-    parameter int Width    = 32,
-    parameter int Depth    = 16,
-    parameter bit BlockRam = 1'b0
+module cnna_fifo
+  import cnna_types_pkg::*;
+#(
+    parameter int Width      = 32,
+    parameter int Depth      = 16,
+    parameter bit BlockRam   = 1'b0,
+    parameter int Protection = 0
 ) (
     input  logic             clk_i,
     input  logic             rst_i,
+    output logic             alarm_o,
     input  logic             push_i,
     input  logic [Width-1:0] data_i,
     output logic             room_o,
@@ -15,9 +19,11 @@ module cnna_fifo #(
     output logic [Width-1:0] data_o,
     input  logic             pop_i
 );
-  (* no_rw_check *) logic [Width-1:0] memory[Depth];
+  localparam int SealedBits = sealed_bits(Width, Protection);
+
+  (* no_rw_check *) logic [SealedBits-1:0] memory[Depth];
   logic [$clog2(Depth)-1:0] write_q, read_q;
-  logic [Width-1:0] head_q;
+  logic [SealedBits-1:0] sealed, head_q, front;
   logic stored, head_valid_q, head_leaves, read;
 
   assign read = stored && (!head_valid_q || head_leaves);
@@ -31,7 +37,7 @@ module cnna_fifo #(
 
   always_ff @(posedge clk_i) begin
     if (read) head_q <= memory[read_q];
-    if (push_i) memory[write_q] <= data_i;
+    if (push_i) memory[write_q] <= sealed;
   end
 
   always_ff @(posedge clk_i) begin
@@ -50,12 +56,23 @@ module cnna_fifo #(
   if (BlockRam) begin : g_output_register
     assign head_leaves = head_valid_q && (!valid_o || pop_i);
     always_ff @(posedge clk_i) begin
-      if (head_leaves) data_o <= head_q;
+      if (head_leaves) front <= head_q;
       valid_o <= !rst_i && (head_leaves || (valid_o && !pop_i));
     end
   end else begin : g_direct
     assign head_leaves = pop_i;
     assign valid_o     = head_valid_q;
-    assign data_o      = head_q;
+    assign front       = head_q;
   end
+  assign data_o = front[Width-1:0];
+
+  logic [1:0] alarms;
+  assign alarm_o = alarms != '0;
+
+  cnna_parity #(.Width(Width), .Protection(Protection)) u_parity (
+      .clk_i, .data_i, .sealed_o(sealed), .check_i(valid_o), .stored_i(front), .alarm_o(alarms[0])
+  );
+  cnna_hold_check #(.Width(2 * $clog2(Depth)), .Protection(Protection)) u_pointers_check (
+      .clk_i, .changes_i(rst_i || push_i || read), .value_i({write_q, read_q}), .alarm_o(alarms[1])
+  );
 endmodule

@@ -4,12 +4,15 @@
 module cnna_gate
   import cnna_pkg::*;
 #(
+    parameter int Protection = 0,
     localparam int SegmentBits = $clog2(TableSegments)
 ) (
     input  logic                            clk_i,
+    output logic                            alarm_o,
     input  logic                            write_i,
     input  logic        [  SegmentBits-1:0] write_index_i,
     input  segment_t                        segment_i,
+    input  logic                            valid_i,  // only for the checks
     input  logic        [$bits(gate_e)-1:0] gate_i,
     input  logic signed [     WideBits-1:0] wide_i,
     input  logic signed [             15:0] multiplier_i,
@@ -48,9 +51,14 @@ module cnna_gate
   logic direct, beyond_q, negative_q, multiplies, passes;
   segment_t segment;
 
-  cnna_ram #(.Width($bits(segment_t)), .Depth(TableSegments)) u_table (
+  logic [2:0] alarms;
+  logic looks_up;
+  assign alarm_o = alarms != '0;
+
+  cnna_ram #(.Width($bits(segment_t)), .Depth(TableSegments), .Protection(Protection)) u_table (
       .clk_i, .write_i, .write_index_i, .write_data_i(segment_i),
-      .read_i(1'b1), .read_index_i(position_q[PositionBits-1:FractionBits]), .read_data_o(segment)
+      .read_i(1'b1), .read_index_i(position_q[PositionBits-1:FractionBits]), .read_data_o(segment),
+      .check_i(looks_up), .alarm_o(alarms[0])
   );
   cnna_delay #(.Width(FractionBits), .Cycles(2)) u_fraction (
       .clk_i, .data_i(position_q[FractionBits-1:0]), .data_o(fraction)
@@ -99,4 +107,15 @@ module cnna_gate
     if (output_q < OutputBits'(low_i)) result_o <= low_i;
     else result_o <= output_q > OutputBits'(high_i) ? high_i : LimitBits'(output_q);
   end
+
+  cnna_delay #(.Cycles(Protection != 0 ? 4 : 0)) u_looks_up (
+      .clk_i, .data_i(valid_i && gate_i inside {GateGated, GateDirect}), .data_o(looks_up)
+  );
+  cnna_delay_check #(.Width(WideBits), .Cycles(9), .Protection(Protection)) u_factor_check (
+      .clk_i, .valid_i(1'b1), .data_i(factor_q), .late_i(late_factor), .alarm_o(alarms[1])
+  );
+  cnna_delay_check #(.Width(1 + 16), .Cycles(8), .Protection(Protection)) u_residual_check (
+      .clk_i, .valid_i(valid_i), .data_i({gate_i == GateProduct, residual_i}),
+      .late_i({multiplies, residual}), .alarm_o(alarms[2])
+  );
 endmodule

@@ -9,10 +9,12 @@ module cnna_loads
     parameter int WordShift   = 1,  // a word has 2**WordShift beats
     parameter int DataBits    = 128,
     parameter int Fusion      = 0,
-    parameter bit ReadsPixels = 1'b0
+    parameter bit ReadsPixels = 1'b0,
+    parameter int Protection  = 0
 ) (
     input  logic         clk_i,
     input  logic         rst_i,
+    output logic         alarm_o,
     input  logic         push_i,
     input  load_t        load_i,
     input  ticket_t      ticket_i,
@@ -35,9 +37,12 @@ module cnna_loads
   ticket_t ticket;
   logic valid, pop, on_chip, pixels, at_pads, padded_q;
 
-  cnna_fenced_queue #(.Width($bits(ticket_t) + $bits(load_t))) u_queue (
+  logic [1:0] alarms;
+  assign alarm_o = alarms != '0;
+
+  cnna_fenced_queue #(.Width($bits(ticket_t) + $bits(load_t)), .Protection(Protection)) u_queue (
       .clk_i, .rst_i, .push_i, .instruction_i({ticket_i, load_i}), .room_o, .fence_passed_i,
-      .valid_o(valid), .instruction_o({ticket, load}), .pop_i(pop)
+      .valid_o(valid), .instruction_o({ticket, load}), .pop_i(pop), .alarm_o(alarms[0])
   );
 
   assign on_chip = Fusion != 0 && load.on_chip;
@@ -71,10 +76,10 @@ module cnna_loads
     logic fill_room, starts, started_q, waited;
 
     // The entry goes first, since the pad words may be more than the reader's FIFO holds.
-    cnna_fifo #(.Width(2), .Depth(QueueDepth)) u_fills (
+    cnna_fifo #(.Width(2), .Depth(QueueDepth), .Protection(Protection)) u_fills (
         .clk_i, .rst_i, .push_i(starts), .data_i({load.pad_words || !on_chip, on_chip}),
         .room_o(fill_room), .valid_o(fill_o.valid), .data_o({fill_o.has_beats, fill_o.has_copy}),
-        .pop_i(fill_done_i)
+        .pop_i(fill_done_i), .alarm_o(alarms[1])
     );
     cnna_wait u_wait (
         .clk_i, .valid_i(valid), .ticket_i(ticket), .completed_i, .pop_i(pop), .over_o(waited)
@@ -96,7 +101,7 @@ module cnna_loads
   end else begin : g_dram_only
     assign box_valid_o = valid;
     assign pop = box_done_i && !box_goes_on_o;
-    assign {chip_push_o, chip_box_o, fill_o} = '0;
+    assign {chip_push_o, chip_box_o, fill_o, alarms[1]} = '0;
 
     logic unused_inputs;
     assign unused_inputs = ^{ticket, completed_i, fill_done_i};

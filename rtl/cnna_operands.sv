@@ -6,14 +6,16 @@ module cnna_operands
   import cnna_pkg::*;
   import cnna_types_pkg::*;
 #(
-    parameter int InLanes  = 16,
-    parameter int WordBits = 16,
-    parameter int DataBits = 128,
-    parameter int Gating   = 1,
-    parameter int Fusion   = 0
+    parameter int InLanes    = 16,
+    parameter int WordBits   = 16,
+    parameter int DataBits   = 128,
+    parameter int Gating     = 1,
+    parameter int Fusion     = 0,
+    parameter int Protection = 0
 ) (
     input  logic         clk_i,
     input  logic         rst_i,
+    output logic         alarm_o,
     input  logic         push_i,
     input  store_t       store_i,
     input  ticket_t      ticket_i,
@@ -36,13 +38,16 @@ module cnna_operands
   address_t channels_q, residual_q;
   logic valid, load, pop, started_q, last_plane, at_table_q, at_residual_q, ends_plane, from_dram;
 
-  cnna_fenced_queue #(.Width($bits(ticket_t) + $bits(store_t))) u_queue (
+  logic [2:0] alarms;
+  assign alarm_o = alarms != '0;
+
+  cnna_fenced_queue #(.Width($bits(ticket_t) + $bits(store_t)), .Protection(Protection)) u_queue (
       .clk_i, .rst_i, .push_i, .instruction_i({ticket_i, store_i}), .room_o, .fence_passed_i,
-      .valid_o(valid), .instruction_o({ticket, store}), .pop_i(pop)
+      .valid_o(valid), .instruction_o({ticket, store}), .pop_i(pop), .alarm_o(alarms[0])
   );
-  cnna_nest #(.Levels(1)) u_planes (
+  cnna_nest #(.Levels(1), .Protection(Protection)) u_planes (
       .clk_i, .load_i(load), .counts_m1_i(store.planes_m1), .step_i(ends_plane),
-      .at_end_o(last_plane)
+      .at_end_o(last_plane), .alarm_o(alarms[1])
   );
 
   assign ends_plane = box_done_i && !at_table_q && (at_residual_q || !from_dram);
@@ -104,6 +109,11 @@ module cnna_operands
       box_o.rows_m1  = store.rows_m1;
     end
   end
+
+  cnna_hold_check #(.Width(2 * AddressBits), .Protection(Protection)) u_addresses_check (
+      .clk_i, .changes_i(load || ends_plane), .value_i({channels_q, residual_q}),
+      .alarm_o(alarms[2])
+  );
 
   logic unused_fields;
   assign unused_fields = ^store;

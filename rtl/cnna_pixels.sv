@@ -6,14 +6,17 @@
 // while a word waits. The table of levels arrives as if it were a row of pixels.
 module cnna_pixels
   import cnna_pkg::*;
+  import cnna_types_pkg::*;
 #(
-    parameter int WordBits = 16,
-    parameter int InLanes  = 16,
-    parameter int DataBits = 128,
-    parameter int Fusion   = 0
+    parameter int WordBits   = 16,
+    parameter int InLanes    = 16,
+    parameter int DataBits   = 128,
+    parameter int Fusion     = 0,
+    parameter int Protection = 0
 ) (
     input  logic                clk_i,
     input  logic                rst_i,
+    output logic                alarm_o,
     input  logic                push_i,
     input  load_t               load_i,
     output logic                room_o,
@@ -36,11 +39,16 @@ module cnna_pixels
   localparam int Lead = Window + Window % 2;
   localparam int Pace = BeatBytes >= 2 * PixelBytes ? 2 : 1;
   localparam int KeptBytes = Pace * PixelBytes - 1;  // of the beat before
+  localparam int SealedBits = sealed_bits(8, Protection);
 
   typedef logic [PixelBytes-1:0][7:0] levels_t;
   typedef logic [PixelBytes-1:0][WordBits-1:0] values_t;
   typedef logic [ByteBits:0] place_in_beats_t;
   typedef enum logic [2:0] {Idle, Table, StartRow, Row, Finish} state_e;
+
+  logic [Pace-1:0][PixelBytes-1:0][ValueBytes-1:0] table_alarms;
+  logic queue_alarm;
+  assign alarm_o = queue_alarm || table_alarms != '0;
 
   // Every LOAD that has beats, until the slot has its last one.
   load_t load;
@@ -50,9 +58,9 @@ module cnna_pixels
       load_i.opcode == OpLoad && (Fusion == 0 || !load_i.on_chip || load_i.pad_words);
   assign done = pop_i && last_o;
 
-  cnna_fifo #(.Width($bits(load_t)), .Depth(QueueDepth)) u_loads (
+  cnna_fifo #(.Width($bits(load_t)), .Depth(QueueDepth), .Protection(Protection)) u_loads (
       .clk_i, .rst_i, .push_i(push_i && has_beats), .data_i(load_i), .room_o,
-      .valid_o(load_valid), .data_o(load), .pop_i(done)
+      .valid_o(load_valid), .data_o(load), .pop_i(done), .alarm_o(queue_alarm)
   );
 
   // The takes
@@ -138,12 +146,19 @@ module cnna_pixels
       assign values[p][c] = inside_q[p] ? value : WordBits'(signed'(pads[c]));
 
       for (genvar b = 0; b < ValueBytes; b++) begin : g_byte
-        (* ram_style = "distributed" *) logic [7:0] memory[PixelLevels];
+        (* ram_style = "distributed" *) logic [SealedBits-1:0] memory[PixelLevels];
+        logic [SealedBits-1:0] sealed, stored;
 
-        assign value[b] = memory[level];
+        assign stored = memory[level];
+        assign value[b] = stored[7:0];
         always_ff @(posedge clk_i) begin
-          if (writes_q && int'(index_q) / PixelLevels == b) memory[level] <= levels_q[Pace-1][c];
+          if (writes_q && int'(index_q) / PixelLevels == b) memory[level] <= sealed;
         end
+
+        cnna_parity #(.Width(8), .Protection(Protection)) u_parity (
+            .clk_i, .data_i(levels_q[Pace-1][c]), .sealed_o(sealed),
+            .check_i(moves_q && !writes_q), .stored_i(stored), .alarm_o(table_alarms[p][c][b])
+        );
       end
     end
   end

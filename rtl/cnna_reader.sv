@@ -8,10 +8,12 @@ module cnna_reader
 #(
     parameter int DataBits   = 128,
     parameter int BurstBeats = 16,
-    parameter int FifoBeats  = 256
+    parameter int FifoBeats  = 256,
+    parameter int Protection = 0
 ) (
     input  logic                clk_i,
     input  logic                rst_i,
+    output logic                alarm_o,
     input  logic                halt_i,
     output logic                quiet_o,
     input  logic                box_valid_i,
@@ -37,8 +39,12 @@ module cnna_reader
   logic [DataBits-1:0] beat_q;
   logic unused_ends_valid, unused_room;
 
-  cnna_bursts #(.DataBits(DataBits), .BurstBeats(BurstBeats)) u_bursts (
-      .clk_i, .rst_i, .box_valid_i, .box_i, .box_done_o, .burst_o(burst), .take_i(request)
+  logic [3:0] alarms;
+  assign alarm_o = alarms != '0;
+
+  cnna_bursts #(.DataBits(DataBits), .BurstBeats(BurstBeats), .Protection(Protection)) u_bursts (
+      .clk_i, .rst_i, .box_valid_i, .box_i, .box_done_o, .burst_o(burst), .take_i(request),
+      .alarm_o(alarms[0])
   );
 
   assign request = burst.valid && !ar_o.valid && credit_q && may_open && !halt_i;
@@ -60,19 +66,25 @@ module cnna_reader
     end
   end
 
-  cnna_fifo #(.Width(1), .Depth(MostOpenBursts)) u_ends_box (
+  cnna_fifo #(.Width(1), .Depth(MostOpenBursts), .Protection(Protection)) u_ends_box (
       .clk_i, .rst_i,
       .push_i(request), .data_i(box_done_o && !box_goes_on_i), .room_o(may_open),
-      .valid_o(unused_ends_valid), .data_o(ends_box), .pop_i(beat_last_q)
+      .valid_o(unused_ends_valid), .data_o(ends_box), .pop_i(beat_last_q), .alarm_o(alarms[1])
   );
   cnna_tokens #(.Most(MostOpenBursts)) u_open (
       .clk_i, .rst_i, .give_i(request), .take_i(beat_last_q), .any_o(any_open)
   );
   assign quiet_o = !any_open;
 
-  cnna_fifo #(.Width(DataBits + 1), .Depth(FifoBeats), .BlockRam(FifoBeats > 64)) u_beats (
+  cnna_fifo #(
+      .Width(DataBits + 1), .Depth(FifoBeats), .BlockRam(FifoBeats > 64), .Protection(Protection)
+  ) u_beats (
       .clk_i, .rst_i,
       .push_i(beat_valid_q), .data_i({beat_last_q && ends_box, beat_q}), .room_o(unused_room),
-      .valid_o, .data_o({last_o, data_o}), .pop_i
+      .valid_o, .data_o({last_o, data_o}), .pop_i, .alarm_o(alarms[2])
+  );
+
+  cnna_delay_check #(.Width(DataBits), .Protection(Protection)) u_beat_check (
+      .clk_i, .valid_i(rvalid_i), .data_i(rdata_i), .late_i(beat_q), .alarm_o(alarms[3])
   );
 endmodule

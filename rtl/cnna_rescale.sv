@@ -6,9 +6,11 @@ module cnna_rescale
 #(
     parameter int WordBits   = 16,
     parameter int SumBits    = 48,
-    parameter int ResultBits = LimitBits
+    parameter int ResultBits = LimitBits,
+    parameter int Protection = 0
 ) (
     input  logic                         clk_i,
+    output logic                         alarm_o,
     input  channel_t                     channel_i,
     input  logic signed [  WordBits-1:0] residual_i,
     input  logic signed [   SumBits-1:0] sum_i,
@@ -83,6 +85,23 @@ module cnna_rescale
     // 9
     result_o       <= too_low ? low_i : too_high ? high_i : ResultBits'(rounded_q);
   end
+
+  logic [2:0] alarms;
+  assign alarm_o = alarms != '0;
+
+  cnna_delay_check #(.Width(2 * GainBits), .Cycles(3), .Protection(Protection)) u_gains_check (
+      .clk_i, .valid_i(1'b1), .data_i({channel_i.multiplier, channel_i.negative_multiplier}),
+      .late_i({multiplier, negative_multiplier}), .alarm_o(alarms[0])
+  );
+  cnna_delay_check #(.Width(6), .Cycles(6), .Protection(Protection)) u_shift_check (
+      .clk_i, .valid_i(1'b1), .data_i(channel_i.shift), .late_i(shift), .alarm_o(alarms[1])
+  );
+  cnna_delay_check #(
+      .Width(ZeroPointBits), .Cycles(8), .Protection(Protection)
+  ) u_zero_point_check (
+      .clk_i, .valid_i(1'b1), .data_i(channel_i.zero_point), .late_i(zero_point),
+      .alarm_o(alarms[2])
+  );
 
   // A total is proven to fit, so bits above it cannot matter. The other fields are cnna_gate's.
   logic unused_upper_bits;

@@ -6,13 +6,15 @@ module cnna_scratchpad
   import cnna_pkg::*;
   import cnna_types_pkg::*;
 #(
-    parameter int WordBits = 256,  // a whole word: one pixel of all input lanes
-    parameter int DataBits = 128,
-    parameter int Words    = 12288,
-    parameter int Uram     = 0
+    parameter int WordBits   = 256,  // a whole word: one pixel of all input lanes
+    parameter int DataBits   = 128,
+    parameter int Words      = 12288,
+    parameter int Uram       = 0,
+    parameter int Protection = 0
 ) (
     input  logic                clk_i,
     input  logic                rst_i,
+    output logic                alarm_o,
     input  chip_write_t         write_i,
     input  logic [DataBits-1:0] beat_i,
     input  logic                copy_push_i,  // at most QueueDepth ahead of `copy_last_o`
@@ -38,16 +40,20 @@ module cnna_scratchpad
   logic copy_ready, copy_ends, copies, residual_ready, has_place, reads_residual, residual_arrives;
   logic unused_copy_room, unused_residual_last, unused_word_room;
 
-  cnna_ring_reader #(.Words(Words)) u_copies (
+  logic [3:0] alarms;
+  assign alarm_o = alarms != '0;
+
+  cnna_ring_reader #(.Words(Words), .Protection(Protection)) u_copies (
       .clk_i, .rst_i, .push_i(copy_push_i), .box_i(copy_box_i), .room_o(unused_copy_room),
       .completed_i(completed_q),
-      .valid_o(copy_ready), .index_o(copy_index), .last_o(copy_ends), .take_i(copies)
+      .valid_o(copy_ready), .index_o(copy_index), .last_o(copy_ends), .take_i(copies),
+      .alarm_o(alarms[0])
   );
-  cnna_ring_reader #(.Words(Words)) u_residuals (
+  cnna_ring_reader #(.Words(Words), .Protection(Protection)) u_residuals (
       .clk_i, .rst_i, .push_i(residual_push_i), .box_i(residual_box_i), .room_o(residual_room_o),
       .completed_i(completed_q),
       .valid_o(residual_ready), .index_o(residual_index), .last_o(unused_residual_last),
-      .take_i(reads_residual)
+      .take_i(reads_residual), .alarm_o(alarms[1])
   );
   cnna_tokens #(.Most(ResidualFifoWords), .AtReset(ResidualFifoWords)) u_places (
       .clk_i, .rst_i, .give_i(residual_pop_i), .take_i(reads_residual), .any_o(has_place)
@@ -67,17 +73,17 @@ module cnna_scratchpad
     if (rst_i) {completed_q, arriving_q} <= '0;
   end
 
-  cnna_deep_ram #(.Width(WordBits), .Depth(Words), .Uram(Uram)) u_ram (
+  cnna_deep_ram #(.Width(WordBits), .Depth(Words), .Uram(Uram), .Protection(Protection)) u_ram (
       .clk_i, .write_i(write_q), .write_index_i(write_index_q), .write_data_i(gathered_q),
-      .read_i(read_q), .read_index_i(read_index_q), .read_data_o(copy_o)
+      .read_i(read_q), .read_index_i(read_index_q), .read_data_o(copy_o), .alarm_o(alarms[2])
   );
   cnna_delay #(.Width(3), .Cycles(ReadCycles)) u_reader (
       .clk_i, .data_i({reads_residual, copies, copies && copy_ends}),
       .data_o({residual_arrives, copy_valid_o, copy_last_o})
   );
-  cnna_fifo #(.Width(WordBits), .Depth(ResidualFifoWords)) u_words (
+  cnna_fifo #(.Width(WordBits), .Depth(ResidualFifoWords), .Protection(Protection)) u_words (
       .clk_i, .rst_i, .push_i(residual_arrives), .data_i(copy_o), .room_o(unused_word_room),
-      .valid_o(residual_valid_o), .data_o(residual_o), .pop_i(residual_pop_i)
+      .valid_o(residual_valid_o), .data_o(residual_o), .pop_i(residual_pop_i), .alarm_o(alarms[3])
   );
 
   logic unused_bits;

@@ -8,13 +8,15 @@ module cnna_store
   import cnna_pkg::*;
   import cnna_types_pkg::*;
 #(
-    parameter int WordShift = 1,  // a word has 2**WordShift beats
-    parameter int DataBits  = 128,
-    parameter int FifoBeats = 256,
-    parameter int Fusion    = 0
+    parameter int WordShift  = 1,  // a word has 2**WordShift beats
+    parameter int DataBits   = 128,
+    parameter int FifoBeats  = 256,
+    parameter int Fusion     = 0,
+    parameter int Protection = 0
 ) (
     input  logic                clk_i,
     input  logic                rst_i,
+    output logic                alarm_o,
     input  logic                push_i,
     input  store_t              store_i,
     output logic                room_o,
@@ -51,9 +53,9 @@ module cnna_store
   logic valid, pop, any_queued, is_query_q, reports, on_chip, leaves_chip, is_mark, marks;
   logic has_place, pushes_report;
 
-  cnna_fifo #(.Width($bits(store_t)), .Depth(QueueDepth)) u_queue (
+  cnna_fifo #(.Width($bits(store_t)), .Depth(QueueDepth), .Protection(Protection)) u_queue (
       .clk_i, .rst_i, .push_i, .data_i(store_i), .room_o,
-      .valid_o(valid), .data_o(store), .pop_i(pop)
+      .valid_o(valid), .data_o(store), .pop_i(pop), .alarm_o
   );
   cnna_tokens #(.Most(QueueDepth)) u_queued (
       .clk_i, .rst_i, .give_i(push_i), .take_i(pop), .any_o(any_queued)

@@ -1,10 +1,12 @@
 // Follows a cnna_nest with start + sum(index[k] * strides[k]), by adders alone.
 // The strides must hold still while it steps.
 module cnna_stride #(
-    parameter int Levels = 2,
-    parameter int Width  = 16
+    parameter int Levels     = 2,
+    parameter int Width      = 16,
+    parameter int Protection = 0
 ) (
     input  logic                         clk_i,
+    output logic                         alarm_o,
     input  logic                         load_i,
     input  logic [ Width-1:0]            start_i,
     input  logic [Levels-1:0][Width-1:0] strides_i,
@@ -29,4 +31,15 @@ module cnna_stride #(
     end
   end
   assign value_o = bases_q[0];
+
+  logic [Levels-1:0] alarms;
+  assign alarm_o = alarms != '0;
+
+  for (genvar k = 0; k < Levels; k++) begin : g_level
+    localparam logic [Levels-1:0] Inner = Levels'((1 << k) - 1);
+    cnna_hold_check #(.Width(Width), .Protection(Protection)) u_base_check (
+        .clk_i, .changes_i(load_i || (step_i && (at_end_i & Inner) == Inner)), .value_i(bases_q[k]),
+        .alarm_o(alarms[k])
+    );
+  end
 endmodule

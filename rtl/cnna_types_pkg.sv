@@ -111,6 +111,35 @@ package cnna_types_pkg;
     logic wait_weights;
   } activity_t;
 
+  // The parameter `Protection` is 0 for none, 1 for parity on every RAM, or this for all checks.
+  localparam int FullProtection = 2;
+  // With their parity, these fill a block RAM's 36 bits, and two levels of LUTs.
+  localparam int ParityGroupBits = 35;
+
+  function automatic int sealed_bits(int width, int protection);
+    return protection != 0 ? width + (width + ParityGroupBits - 1) / ParityGroupBits : width;
+  endfunction
+
+  typedef logic [1:0] residue_t;  // modulo 3
+
+  function automatic residue_t residue_sum(residue_t a, residue_t b);
+    return a == 0 ? b : b == 0 ? a : a == b ? ~a : '0;
+  endfunction
+
+  function automatic residue_t residue_product(residue_t a, residue_t b);
+    return {a[0] && b[1] || a[1] && b[0], a[0] && b[0] || a[1] && b[1]};
+  endfunction
+
+  // The pairs of bits that cnna_residue starts from, and its stages.
+  function automatic int residue_pairs(int words, int width, bit is_signed);
+    return words * width / 2 + int'(is_signed);
+  endfunction
+
+  function automatic int residue_cycles(int words, int width, bit is_signed);
+    residue_cycles = 1;
+    while (3 ** residue_cycles < residue_pairs(words, width, is_signed)) residue_cycles++;
+  endfunction
+
   // Two 8-bit products in a DSP48E2, whose wider operand has 27 bits.
   localparam int PackedOffset = 19;
   localparam int PackedChainRows = 16;
@@ -119,6 +148,11 @@ package cnna_types_pkg;
   function automatic int chain_rows(int in_lanes, int products_per_dsp, int pairing);
     if (products_per_dsp == 2 && in_lanes > PackedChainRows) return PackedChainRows;
     return in_lanes >> pairing;
+  endfunction
+
+  // A cascade of pairs may wrap on its way, but its result fits.
+  function automatic int result_bits(int word_bits, int in_lanes, int pairing);
+    return 2 * word_bits + $clog2(in_lanes) + pairing;
   endfunction
 
   // A tick is a cycle of the DSPs' clock. These are from a cascade's first swap to its sum.

@@ -6,9 +6,11 @@
 module cnna_walk
   import cnna_types_pkg::*;
 #(
-    parameter int Pixels = 1
+    parameter int Pixels     = 1,
+    parameter int Protection = 0
 ) (
     input  logic        clk_i,
+    output logic        alarm_o,
     input  logic        load_i,
     input  logic [15:0] columns_m1_i,
     input  logic [15:0] rows_m1_i,
@@ -19,6 +21,9 @@ module cnna_walk
     output logic        last_o
 );
   localparam int Coordinates = $bits(position_t) / 16;
+
+  logic [Coordinates:0] alarms;
+  assign alarm_o = alarms != '0;
 
   if (Pixels == 2) begin : g_two
     // All of these are of the cycle's first pixel. `column_at_q[n]` says that n columns follow it
@@ -70,20 +75,30 @@ module cnna_walk
 
       assign positions_o[0][16*k+:16] = first_q;
       assign positions_o[1][16*k+:16] = column_at_q[0] ? row_q + down : first_q + across;
+
+      cnna_hold_check #(.Width(16), .Protection(Protection)) u_row_check (
+          .clk_i, .changes_i(load_i || leaves_row), .value_i(row_q), .alarm_o(alarms[k])
+      );
     end
+
+    cnna_hold_check #(.Width(32), .Protection(Protection)) u_counts_check (
+        .clk_i, .changes_i(load_i || leaves_row), .value_i({columns_m1_q, rows_left_q}),
+        .alarm_o(alarms[Coordinates])
+    );
   end else begin : g_one
     logic [1:0] at_end;
 
-    cnna_nest #(.Levels(2)) u_pixels (
-        .clk_i, .load_i, .step_i(1'b1), .at_end_o(at_end), .counts_m1_i({rows_m1_i, columns_m1_i})
+    cnna_nest #(.Levels(2), .Protection(Protection)) u_pixels (
+        .clk_i, .load_i, .step_i(1'b1), .at_end_o(at_end), .counts_m1_i({rows_m1_i, columns_m1_i}),
+        .alarm_o(alarms[Coordinates])
     );
     assign last_o = &at_end;
 
     for (genvar k = 0; k < Coordinates; k++) begin : g_coordinate
-      cnna_stride #(.Levels(2)) u_stride (
+      cnna_stride #(.Levels(2), .Protection(Protection)) u_stride (
           .clk_i, .load_i, .step_i(1'b1), .at_end_i(at_end), .start_i(start_i[16*k+:16]),
           .strides_i({row_stride_i[16*k+:16], column_stride_i[16*k+:16]}),
-          .value_o(positions_o[0][16*k+:16])
+          .value_o(positions_o[0][16*k+:16]), .alarm_o(alarms[k])
       );
     end
   end

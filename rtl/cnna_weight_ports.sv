@@ -7,10 +7,12 @@ module cnna_weight_ports
 #(
     parameter int Ports      = 1,
     parameter int PortBits   = 128,
-    parameter int BurstBeats = 16
+    parameter int BurstBeats = 16,
+    parameter int Protection = 0
 ) (
     input  logic                           clk_i,
     input  logic                           rst_i,
+    output logic                           alarm_o,
     input  logic                           halt_i,
     output logic                           quiet_o,
     input  logic                           push_i,
@@ -29,7 +31,9 @@ module cnna_weight_ports
   localparam int LengthBits = $bits(compute_i.weight_beats_m1);
 
   logic [Ports-1:0] quiet, room, valid;
+  logic [Ports-1:0][1:0] alarms;
 
+  assign alarm_o = alarms != '0;
   assign quiet_o = &quiet;
   assign room_o  = &room;
   assign valid_o = &valid;
@@ -41,17 +45,23 @@ module cnna_weight_ports
 
     assign offset = k == 0 ? '0 : address_t'(compute_i.weight_beats_m1) + 1 << BeatShift;
 
-    cnna_fifo #(.Width(AddressBits + LengthBits), .Depth(QueueDepth)) u_queue (
+    cnna_fifo #(
+        .Width(AddressBits + LengthBits), .Depth(QueueDepth), .Protection(Protection)
+    ) u_queue (
         .clk_i, .rst_i, .push_i, .room_o(room[k]),
         .data_i({address_t'(compute_i.weights) + offset, compute_i.weight_beats_m1}),
-        .valid_o(box_valid), .data_o({address, beats_m1}), .pop_i(box_done)
+        .valid_o(box_valid), .data_o({address, beats_m1}), .pop_i(box_done), .alarm_o(alarms[k][0])
     );
-    cnna_reader #(.DataBits(PortBits), .BurstBeats(BurstBeats), .FifoBeats(WeightFifoBeats)) u_reader (
+    cnna_reader #(
+        .DataBits(PortBits), .BurstBeats(BurstBeats), .FifoBeats(WeightFifoBeats),
+        .Protection(Protection)
+    ) u_reader (
         .clk_i, .rst_i, .halt_i, .quiet_o(quiet[k]),
         .box_valid_i(box_valid), .box_i(row_of_beats(address, 32'(beats_m1))),
         .box_goes_on_i(1'b0), .box_done_o(box_done),
         .ar_o(ar_o[k]), .arready_i(arready_i[k]), .rvalid_i(rvalid_i[k]), .rdata_i(rdata_i[k]),
-        .rlast_i(rlast_i[k]), .valid_o(valid[k]), .data_o(data_o[k]), .last_o(unused_last), .pop_i
+        .rlast_i(rlast_i[k]), .valid_o(valid[k]), .data_o(data_o[k]), .last_o(unused_last), .pop_i,
+        .alarm_o(alarms[k][1])
     );
   end
 

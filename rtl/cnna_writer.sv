@@ -10,10 +10,12 @@ module cnna_writer
     parameter int DataBits   = 128,
     parameter int BurstBeats = 16,
     parameter int FifoBeats  = 256,
-    parameter int Fusion     = 0
+    parameter int Fusion     = 0,
+    parameter int Protection = 0
 ) (
     input  logic                clk_i,
     input  logic                rst_i,
+    output logic                alarm_o,
     input  logic                halt_i,
     output logic                quiet_o,
     input  logic                box_valid_i,
@@ -40,8 +42,12 @@ module cnna_writer
   logic [7:0] beats_m1, beat_q;
   logic unused_length_room, unused_data_room;
 
-  cnna_bursts #(.DataBits(DataBits), .BurstBeats(BurstBeats)) u_bursts (
-      .clk_i, .rst_i, .box_valid_i, .box_i, .box_done_o, .burst_o(burst), .take_i(request)
+  logic [3:0] alarms;
+  assign alarm_o = alarms != '0;
+
+  cnna_bursts #(.DataBits(DataBits), .BurstBeats(BurstBeats), .Protection(Protection)) u_bursts (
+      .clk_i, .rst_i, .box_valid_i, .box_i, .box_done_o, .burst_o(burst), .take_i(request),
+      .alarm_o(alarms[0])
   );
 
   assign request = enough_q && !aw_o.valid && may_open && !halt_i;
@@ -68,15 +74,17 @@ module cnna_writer
   );
   assign quiet_o = !any_open;
 
-  cnna_fifo #(.Width(8), .Depth(MostOpenBursts)) u_lengths (
+  cnna_fifo #(.Width(8), .Depth(MostOpenBursts), .Protection(Protection)) u_lengths (
       .clk_i, .rst_i,
       .push_i(request), .data_i(burst.beats_m1), .room_o(unused_length_room),
-      .valid_o(length_valid), .data_o(beats_m1), .pop_i(sent_o && wlast_o)
+      .valid_o(length_valid), .data_o(beats_m1), .pop_i(sent_o && wlast_o), .alarm_o(alarms[1])
   );
-  cnna_fifo #(.Width(DataBits), .Depth(FifoBeats), .BlockRam(1'b1)) u_beats (
+  cnna_fifo #(
+      .Width(DataBits), .Depth(FifoBeats), .BlockRam(1'b1), .Protection(Protection)
+  ) u_beats (
       .clk_i, .rst_i,
       .push_i, .data_i, .room_o(unused_data_room),
-      .valid_o(data_valid), .data_o(wdata_o), .pop_i(sent_o)
+      .valid_o(data_valid), .data_o(wdata_o), .pop_i(sent_o), .alarm_o(alarms[2])
   );
 
   assign wvalid_o = length_valid && data_valid;
@@ -86,17 +94,17 @@ module cnna_writer
   if (Fusion != 0) begin : g_counted
     logic ends_store, unused_ends_room, unused_ends_valid;
 
-    cnna_fifo #(.Width(1), .Depth(MostOpenBursts)) u_ends_store (
+    cnna_fifo #(.Width(1), .Depth(MostOpenBursts), .Protection(Protection)) u_ends_store (
         .clk_i, .rst_i,
         .push_i(request), .data_i(box_done_o && box_is_store_i), .room_o(unused_ends_room),
-        .valid_o(unused_ends_valid), .data_o(ends_store), .pop_i(bvalid_i)
+        .valid_o(unused_ends_valid), .data_o(ends_store), .pop_i(bvalid_i), .alarm_o(alarms[3])
     );
     always_ff @(posedge clk_i) begin
       if (bvalid_i && ends_store) completed_o <= completed_o + 1'b1;
       if (rst_i) completed_o <= '0;
     end
   end else begin : g_uncounted
-    assign completed_o = '0;
+    assign {completed_o, alarms[3]} = '0;
 
     logic unused_input;
     assign unused_input = box_is_store_i;

@@ -3,8 +3,8 @@
 module cnna_poison
   import cnna_pkg::*;
 #(
-    parameter int WordBits = 256,
-    parameter int Words    = 12288
+    parameter int SealedBits = 256,
+    parameter int Words      = 12288
 ) (
     input logic clk_i,
     input logic idle_i  // between runs
@@ -16,13 +16,14 @@ module cnna_poison
     always @(posedge clk_i) begin
       if (idle_q && !idle_i) begin
         for (int w = 0; w < ScratchpadBankWords && b * ScratchpadBankWords + w < Words; w++) begin
-          cnna_scratchpad.u_ram.g_bank[b].u_ram.g_memory.words[w] = {WordBits / 32{$urandom}};
+          cnna_scratchpad.u_ram.g_bank[b].u_ram.g_memory.words[w] =
+              SealedBits'({SealedBits / 32 + 1{$urandom}});
         end
       end
     end
   end
 endmodule
 
-bind cnna_scratchpad cnna_poison #(.WordBits(WordBits), .Words(Words)) u_poison (
-    .clk_i, .idle_i(rst_i)
-);
+bind cnna_scratchpad cnna_poison #(
+    .SealedBits(sealed_bits(WordBits, Protection)), .Words(Words)
+) u_poison (.clk_i, .idle_i(rst_i));
