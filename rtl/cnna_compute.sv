@@ -59,6 +59,8 @@ module cnna_compute
   // The loader starts a cycle after the swap is issued, and the array registers what it writes.
   localparam int ToWriteCycles = ToArrayCycles - 2 + write_cycles(ChainRows, Pairing, Pixels);
   localparam int AccumulatorLead = 4;
+  // A queue's parity would keep synthesis from dropping the fields that its unit does not read.
+  localparam compute_t Unread = '{opcode: '1, weights: '1, weight_beats_m1: '1, default: '0};
 
   compute_t compute;
   pixel_t pixel, pixel_at_accumulators;
@@ -71,7 +73,7 @@ module cnna_compute
   assign alarm_o = Protection != 0 && alarms != '0;
 
   cnna_fifo #(.Width($bits(compute_t)), .Depth(QueueDepth), .Protection(Protection)) u_queue (
-      .clk_i, .rst_i, .push_i, .data_i(compute_i), .room_o,
+      .clk_i, .rst_i, .push_i, .data_i(compute_i & ~Unread), .room_o,
       .valid_o(valid), .data_o(compute), .pop_i(pop), .alarm_o(alarms[0])
   );
 

@@ -68,6 +68,14 @@ module cnna_drain
   localparam int GateZeroPointCycles = RescaleCycles + 10;
   localparam int ToLimitsCycles = ToChannelCycles + RescaleCycles + Gating * 12 - 1;
 
+  // A queue's parity would keep synthesis from dropping the fields that its unit does not read.
+  localparam store_t Unread = '{
+      segments: '1, unused_427: '1, after: '1, plane_stride: '1, residual: '1, channels: '1,
+      unused_58: '1, target: Fusion != 0 ? '0 : '1, row_stride: Fusion != 0 ? '0 : '1,
+      group_step: '1 << IndexBits, row_step: '1 << IndexBits, pool_row_step: '1 << IndexBits,
+      default: '0
+  };
+
   typedef enum logic [1:0] {Idle, Table, Channels, Pixels} state_e;
   state_e state_q;
 
@@ -82,8 +90,8 @@ module cnna_drain
   logic [RecordWords-1:0] record_word_q;  // one-hot
   logic [IndexBits-1:0] group_q, index;
 
-  logic [7:0] alarms;
-  logic [Lanes-1:0][4:0] lane_alarms;
+  logic [8:0] alarms;
+  logic [Lanes-1:0][5:0] lane_alarms;
   assign alarm_o = Protection != 0 && {alarms, lane_alarms} != '0;
 
   if (Fusion != 0) begin : g_fusion
@@ -93,7 +101,7 @@ module cnna_drain
     logic [ChipIndexBits-1:0] chip_index, late_index;
 
     cnna_fenced_queue #(.Width($bits(store_t)), .Protection(Protection)) u_queue (
-        .clk_i, .rst_i, .push_i, .instruction_i(store_i), .room_o, .fence_passed_i,
+        .clk_i, .rst_i, .push_i, .instruction_i(store_i & ~Unread), .room_o, .fence_passed_i,
         .valid_o(valid), .instruction_o(store), .pop_i(pop || ends_mark), .alarm_o(alarms[0])
     );
     cnna_ring #(.Words(ScratchpadWords)) u_target (
@@ -134,7 +142,7 @@ module cnna_drain
     end
   end else begin : g_dram_only
     cnna_fifo #(.Width($bits(store_t)), .Depth(QueueDepth), .Protection(Protection)) u_queue (
-        .clk_i, .rst_i, .push_i, .data_i(store_i), .room_o,
+        .clk_i, .rst_i, .push_i, .data_i(store_i & ~Unread), .room_o,
         .valid_o(valid), .data_o(store), .pop_i(pop), .alarm_o(alarms[0])
     );
     assign {to_chip, from_chip, keeps, is_mark, marks, ends_mark} = '0;
@@ -303,6 +311,11 @@ module cnna_drain
       .data_i({segment_q, beat_segments[32'(segment_q)%BeatSegments][$bits(segment_t)-1:0]}),
       .late_i({write_index, segment}), .alarm_o(alarms[7])
   );
+  cnna_delay_check #(
+      .Width($bits(gate_e)), .Cycles(ToChannelCycles + RescaleCycles), .Protection(Protection)
+  ) u_gate_check (
+      .clk_i, .valid_i(Gating != 0), .data_i(store.gate), .late_i(gate), .alarm_o(alarms[8])
+  );
 
   for (genvar l = 0; l < Lanes; l++) begin : g_lane
     logic [ChannelBits-1:0] record;
@@ -397,11 +410,15 @@ module cnna_drain
       if (result_valid && (result_starts || word > maximum_q)) maximum_q <= word;
     end
     assign beat_o[l*WordBits+:WordBits] = maximum_q;
+    cnna_delay_check #(.Width(WordBits), .Protection(Protection)) u_result_check (
+        .clk_i, .valid_i(result_valid && result_starts), .data_i(word), .late_i(maximum_q),
+        .alarm_o(lane_alarms[l][5])
+    );
 
     logic unused_record;
     assign unused_record = ^record[ChannelBits-1:$bits(channel_t)];
   end
 
   logic unused_fields;
-  assign unused_fields = ^{store, beat_segments, writes_segment, gate, valid_at_gate};
+  assign unused_fields = ^{store, beat_segments, writes_segment, valid_at_gate};
 endmodule

@@ -51,7 +51,7 @@ module cnna_gate
   logic direct, beyond_q, negative_q, multiplies, passes;
   segment_t segment;
 
-  logic [2:0] alarms;
+  logic [3:0] alarms;
   logic looks_up;
   assign alarm_o = alarms != '0;
 
@@ -117,5 +117,8 @@ module cnna_gate
   cnna_delay_check #(.Width(1 + 16), .Cycles(8), .Protection(Protection)) u_residual_check (
       .clk_i, .valid_i(valid_i), .data_i({gate_i == GateProduct, residual_i}),
       .late_i({multiplies, residual}), .alarm_o(alarms[2])
+  );
+  cnna_delay_check #(.Width(16), .Cycles(2), .Protection(Protection)) u_value_check (
+      .clk_i, .valid_i(1'b1), .data_i(segment.value), .late_i(value_q[1]), .alarm_o(alarms[3])
   );
 endmodule

@@ -32,6 +32,12 @@ module cnna_loads
 );
   localparam int ByteShift = WordShift + $clog2(DataBits / 8);
   localparam int LevelBeats = PixelLevels * PixelBytes * WordBits / DataBits;
+  // A queue's parity would keep synthesis from dropping the other fields.
+  localparam load_t Read = '{
+      opcode: '1, columns_m1: '1, rows_m1: '1, planes_m1: '1, pad_words: '1, on_chip: '1, pixels: '1,
+      load_levels: '1, source: Fusion != 0 ? '1 : AddressMask, row_stride: '1, plane_stride: '1,
+      padding: AddressMask, row_beats_m1: ReadsPixels ? '1 : '0, default: '0
+  };
 
   load_t load;
   ticket_t ticket;
@@ -41,7 +47,7 @@ module cnna_loads
   assign alarm_o = alarms != '0;
 
   cnna_fenced_queue #(.Width($bits(ticket_t) + $bits(load_t)), .Protection(Protection)) u_queue (
-      .clk_i, .rst_i, .push_i, .instruction_i({ticket_i, load_i}), .room_o, .fence_passed_i,
+      .clk_i, .rst_i, .push_i, .instruction_i({Fusion != 0 ? ticket_i : '0, load_i & Read}), .room_o, .fence_passed_i,
       .valid_o(valid), .instruction_o({ticket, load}), .pop_i(pop), .alarm_o(alarms[0])
   );
 

@@ -32,6 +32,13 @@ module cnna_operands
   localparam int WordShift = $clog2(InLanes * WordBits / DataBits);
   localparam int RecordBeats = InLanes * ChannelBits / DataBits;
   localparam int TableBeats = TableSegments * SegmentRecordBits / DataBits;
+  // A queue's parity would keep synthesis from dropping the other fields.
+  localparam store_t Read = '{
+      opcode: '1, add_residual: '1, columns_m1: '1, rows_m1: '1, planes_m1: '1,
+      channels: AddressMask, residual: Fusion != 0 ? '1 : AddressMask, row_stride: '1,
+      plane_stride: '1, load_table: '1, residual_on_chip: '1,
+      segments: Gating != 0 ? AddressMask : '0, default: '0
+  };
 
   store_t store;
   ticket_t ticket;
@@ -42,7 +49,7 @@ module cnna_operands
   assign alarm_o = alarms != '0;
 
   cnna_fenced_queue #(.Width($bits(ticket_t) + $bits(store_t)), .Protection(Protection)) u_queue (
-      .clk_i, .rst_i, .push_i, .instruction_i({ticket_i, store_i}), .room_o, .fence_passed_i,
+      .clk_i, .rst_i, .push_i, .instruction_i({Fusion != 0 ? ticket_i : '0, store_i & Read}), .room_o, .fence_passed_i,
       .valid_o(valid), .instruction_o({ticket, store}), .pop_i(pop), .alarm_o(alarms[0])
   );
   cnna_nest #(.Levels(1), .Protection(Protection)) u_planes (

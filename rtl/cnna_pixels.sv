@@ -40,6 +40,11 @@ module cnna_pixels
   localparam int Pace = BeatBytes >= 2 * PixelBytes ? 2 : 1;
   localparam int KeptBytes = Pace * PixelBytes - 1;  // of the beat before
   localparam int SealedBits = sealed_bits(8, Protection);
+  // A queue's parity would keep synthesis from dropping the fields that its unit does not read.
+  localparam load_t Unread = '{
+      opcode: '1, planes_m1: '1, source: '1, row_stride: '1, plane_stride: '1, padding: '1,
+      row_beats_m1: '1, default: '0
+  };
 
   typedef logic [PixelBytes-1:0][7:0] levels_t;
   typedef logic [PixelBytes-1:0][WordBits-1:0] values_t;
@@ -59,7 +64,7 @@ module cnna_pixels
   assign done = pop_i && last_o;
 
   cnna_fifo #(.Width($bits(load_t)), .Depth(QueueDepth), .Protection(Protection)) u_loads (
-      .clk_i, .rst_i, .push_i(push_i && has_beats), .data_i(load_i), .room_o,
+      .clk_i, .rst_i, .push_i(push_i && has_beats), .data_i(load_i & ~Unread), .room_o,
       .valid_o(load_valid), .data_o(load), .pop_i(done), .alarm_o(queue_alarm)
   );
 

@@ -86,7 +86,7 @@ module cnna_rescale
     result_o       <= too_low ? low_i : too_high ? high_i : ResultBits'(rounded_q);
   end
 
-  logic [2:0] alarms;
+  logic [5:0] alarms;
   assign alarm_o = alarms != '0;
 
   cnna_delay_check #(.Width(2 * GainBits), .Cycles(3), .Protection(Protection)) u_gains_check (
@@ -101,6 +101,22 @@ module cnna_rescale
   ) u_zero_point_check (
       .clk_i, .valid_i(1'b1), .data_i(channel_i.zero_point), .late_i(zero_point),
       .alarm_o(alarms[2])
+  );
+  cnna_delay_check #(.Width(2 * SumBits), .Protection(Protection)) u_terms_check (
+      .clk_i, .valid_i(1'b1), .data_i({SumBits'(channel_i.bias), sum_i}), .late_i({bias_q, sum_q}),
+      .alarm_o(alarms[3])
+  );
+  cnna_delay_check #(.Width(2 * CoarseBits), .Protection(Protection)) u_shifts_check (
+      .clk_i, .valid_i(1'b1),
+      .data_i({CoarseBits'(doubled_q >>> {shift[5:3], 3'd0}), coarse_q >>> fine_shift_q}),
+      .late_i({coarse_q, fine_q}), .alarm_o(alarms[4])
+  );
+  cnna_product_check #(
+      .LeftBits(SumBits), .RightBits(GainBits), .ProductBits(SumBits + GainBits), .Cycles(3),
+      .Protection(Protection)
+  ) u_product_check (
+      .clk_i, .left_i(total_q), .right_i(total_q[SumBits-1] ? negative_multiplier : multiplier),
+      .product_i((SumBits + GainBits)'(doubled_q >>> 1)), .alarm_o(alarms[5])
   );
 
   // A total is proven to fit, so bits above it cannot matter. The other fields are cnna_gate's.

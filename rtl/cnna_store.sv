@@ -42,6 +42,12 @@ module cnna_store
 );
   localparam int ReportBeats = ReportBits / DataBits;
 
+  // A queue's parity would keep synthesis from dropping the other fields. `narrow` is a FENCE's `log`.
+  localparam store_t Read = '{
+      opcode: '1, narrow: '1, columns_m1: '1, rows_m1: '1, planes_m1: '1, target: AddressMask,
+      row_stride: '1, plane_stride: '1, on_chip: '1, default: '0
+  };
+
   typedef enum logic [2:0] {Idle, Store, AwaitQuiet, PushReport, WriteReport} state_e;
   state_e state_q;
 
@@ -54,7 +60,7 @@ module cnna_store
   logic has_place, pushes_report;
 
   cnna_fifo #(.Width($bits(store_t)), .Depth(QueueDepth), .Protection(Protection)) u_queue (
-      .clk_i, .rst_i, .push_i, .data_i(store_i), .room_o,
+      .clk_i, .rst_i, .push_i, .data_i(store_i & Read), .room_o,
       .valid_o(valid), .data_o(store), .pop_i(pop), .alarm_o
   );
   cnna_tokens #(.Most(QueueDepth)) u_queued (

@@ -2,6 +2,8 @@
 package cnna_types_pkg;
   import cnna_pkg::*;
 
+  localparam logic [63:0] AddressMask = 64'({AddressBits{1'b1}});  // of an instruction's field
+
   // Rows of consecutive bus beats in DRAM.
   typedef struct packed {
     address_t    address;

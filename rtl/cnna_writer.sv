@@ -42,7 +42,7 @@ module cnna_writer
   logic [7:0] beats_m1, beat_q;
   logic unused_length_room, unused_data_room;
 
-  logic [3:0] alarms;
+  logic [4:0] alarms;
   assign alarm_o = alarms != '0;
 
   cnna_bursts #(.DataBits(DataBits), .BurstBeats(BurstBeats), .Protection(Protection)) u_bursts (
@@ -103,8 +103,11 @@ module cnna_writer
       if (bvalid_i && ends_store) completed_o <= completed_o + 1'b1;
       if (rst_i) completed_o <= '0;
     end
+    cnna_hold_check #(.Width($bits(completed_o)), .Protection(Protection)) u_completed_check (
+        .clk_i, .changes_i(rst_i || bvalid_i), .value_i(completed_o), .alarm_o(alarms[4])
+    );
   end else begin : g_uncounted
-    assign {completed_o, alarms[3]} = '0;
+    assign {completed_o, alarms[4:3]} = '0;
 
     logic unused_input;
     assign unused_input = box_is_store_i;
