@@ -31,16 +31,15 @@ module cnna_bursts
   logic [BurstShift-1:0] to_boundary_m1, beats_m1_q;
   logic fits, last_row_q, ends_row_q;
 
-  logic [2:0] alarms;
+  logic [1:0] alarms;
   assign alarm_o = alarms != '0;
 
-  cnna_nest #(.Levels(2), .Protection(Protection)) u_rows (
+  cnna_nest #(.Levels(2)) u_rows (
       .clk_i,
       .load_i     (state_q == Idle && box_valid_i),
       .counts_m1_i({box_i.planes_m1, box_i.rows_m1}),
       .step_i     (state_q == StartRow),
-      .at_end_o   (at_end),
-      .alarm_o(alarms[0])
+      .at_end_o   (at_end)
   );
   cnna_stride #(.Levels(2), .Width(AddressBits), .Protection(Protection)) u_row_address (
       .clk_i,
@@ -50,7 +49,7 @@ module cnna_bursts
       .step_i   (state_q == StartRow),
       .at_end_i (at_end),
       .value_o  (row_address),
-      .alarm_o(alarms[1])
+      .alarm_o(alarms[0])
   );
 
   assign to_boundary_m1 = ~beat_q[BurstShift-1:0];
@@ -87,7 +86,7 @@ module cnna_bursts
 
   cnna_hold_check #(.Width($bits(beat_q) + 32), .Protection(Protection)) u_row_check (
       .clk_i, .changes_i(state_q == StartRow || take_i), .value_i({beat_q, left_m1_q}),
-      .alarm_o(alarms[2])
+      .alarm_o(alarms[1])
   );
 
   logic unused_alignment;

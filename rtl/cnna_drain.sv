@@ -90,7 +90,7 @@ module cnna_drain
   logic [RecordWords-1:0] record_word_q;  // one-hot
   logic [IndexBits-1:0] group_q, index;
 
-  logic [8:0] alarms;
+  logic [6:0] alarms;
   logic [Lanes-1:0][5:0] lane_alarms;
   assign alarm_o = Protection != 0 && {alarms, lane_alarms} != '0;
 
@@ -127,7 +127,7 @@ module cnna_drain
           chip_write_o.valid, chip_write_o.ends_word, chip_write_o.ends_store, late_index,
           mark_beat_o, retires_o
         }),
-        .alarm_o(alarms[4])
+        .alarm_o(alarms[2])
     );
 
     assign chip_write_o.index = PlaceBits'(late_index);
@@ -146,7 +146,7 @@ module cnna_drain
         .valid_o(valid), .data_o(store), .pop_i(pop), .alarm_o(alarms[0])
     );
     assign {to_chip, from_chip, keeps, is_mark, marks, ends_mark} = '0;
-    assign {chip_write_o, mark_beat_o, retires_o, alarms[4]} = '0;
+    assign {chip_write_o, mark_beat_o, retires_o, alarms[2]} = '0;
 
     logic unused_inputs;
     assign unused_inputs = ^{fence_passed_i, ends_mark, 32'(ScratchpadWords)};
@@ -155,16 +155,16 @@ module cnna_drain
   cnna_tokens #(.Most(2)) u_finished (
       .clk_i, .rst_i, .give_i(slot_finished_i), .take_i(slot_freed_o), .any_o(has_slot)
   );
-  cnna_nest #(.Levels(1), .Protection(Protection)) u_planes (
+  cnna_nest #(.Levels(1)) u_planes (
       .clk_i, .load_i(state_q == Idle), .counts_m1_i(store.planes_m1), .step_i(ends_plane),
-      .at_end_o(last_plane), .alarm_o(alarms[1])
+      .at_end_o(last_plane)
   );
-  cnna_nest #(.Levels(5), .Protection(Protection)) u_reads (
+  cnna_nest #(.Levels(5)) u_reads (
       .clk_i, .load_i(state_q == Channels), .step_i(issue), .at_end_o(at_end),
       .counts_m1_i({
         store.rows_m1, store.columns_m1, 16'(Parts - 1), 16'(store.pool_rows_m1),
         16'(store.pool_columns_m1)
-      }), .alarm_o(alarms[2])
+      })
   );
 
   logic [IndexBits-1:0] column_step_q;
@@ -175,7 +175,7 @@ module cnna_drain
       .strides_i({
         IndexBits'(store.row_step), column_step_q, IndexBits'(0), IndexBits'(store.pool_row_step),
         IndexBits'(1)
-      }), .alarm_o(alarms[3])
+      }), .alarm_o(alarms[1])
   );
 
   assign takes_segment = Gating != 0 && state_q == Table && operand_valid_i;
@@ -295,26 +295,26 @@ module cnna_drain
       .Width(2 * LimitBits), .Cycles(ToLimitsCycles), .Protection(Protection)
   ) u_limits_check (
       .clk_i, .valid_i(issue), .data_i({store.low, store.high}), .late_i({low, high}),
-      .alarm_o(alarms[5])
+      .alarm_o(alarms[3])
   );
   cnna_delay_check #(
       .Width(4), .Cycles(ToLimitsCycles + 1), .Protection(Protection)
   ) u_window_check (
       .clk_i, .valid_i(1'b1),
       .data_i({issue, starts_window_q, makes_beat && !to_chip, store.upper}),
-      .late_i({result_valid, result_starts, result_ends, result_upper}), .alarm_o(alarms[6])
+      .late_i({result_valid, result_starts, result_ends, result_upper}), .alarm_o(alarms[4])
   );
   cnna_delay_check #(
       .Width(SegmentBits + $bits(segment_t)), .Cycles(ToTableCycles), .Protection(Protection)
   ) u_segments_check (
       .clk_i, .valid_i(takes_segment),
       .data_i({segment_q, beat_segments[32'(segment_q)%BeatSegments][$bits(segment_t)-1:0]}),
-      .late_i({write_index, segment}), .alarm_o(alarms[7])
+      .late_i({write_index, segment}), .alarm_o(alarms[5])
   );
   cnna_delay_check #(
       .Width($bits(gate_e)), .Cycles(ToChannelCycles + RescaleCycles), .Protection(Protection)
   ) u_gate_check (
-      .clk_i, .valid_i(Gating != 0), .data_i(store.gate), .late_i(gate), .alarm_o(alarms[8])
+      .clk_i, .valid_i(Gating != 0), .data_i(store.gate), .late_i(gate), .alarm_o(alarms[6])
   );
 
   for (genvar l = 0; l < Lanes; l++) begin : g_lane

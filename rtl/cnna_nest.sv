@@ -2,19 +2,14 @@
 // the first iteration, and wins over `step_i`. `at_end_o[k]` is a register: level k is in its
 // last iteration.
 module cnna_nest #(
-    parameter int Levels     = 2,
-    parameter int Protection = 0
+    parameter int Levels = 2
 ) (
     input  logic                    clk_i,
-    output logic                    alarm_o,
     input  logic                    load_i,
     input  logic [Levels-1:0][15:0] counts_m1_i,
     input  logic                    step_i,
     output logic [Levels-1:0]       at_end_o
 );
-  logic [Levels-1:0] alarms;
-  assign alarm_o = alarms != '0;
-
   for (genvar k = 0; k < Levels; k++) begin : g_level
     localparam logic [Levels-1:0] Inner = Levels'((1 << k) - 1);
     logic [15:0] count_m1_q, left_q;
@@ -31,10 +26,5 @@ module cnna_nest #(
       end
     end
     assign at_end_o[k] = at_end_q;
-
-    cnna_hold_check #(.Width(33), .Protection(Protection)) u_level_check (
-        .clk_i, .changes_i(load_i || (step_i && (at_end_o & Inner) == Inner)),
-        .value_i({count_m1_q, left_q, at_end_q}), .alarm_o(alarms[k])
-    );
   end
 endmodule

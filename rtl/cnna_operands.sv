@@ -45,16 +45,16 @@ module cnna_operands
   address_t channels_q, residual_q;
   logic valid, load, pop, started_q, last_plane, at_table_q, at_residual_q, ends_plane, from_dram;
 
-  logic [2:0] alarms;
+  logic [1:0] alarms;
   assign alarm_o = alarms != '0;
 
   cnna_fenced_queue #(.Width($bits(ticket_t) + $bits(store_t)), .Protection(Protection)) u_queue (
       .clk_i, .rst_i, .push_i, .instruction_i({Fusion != 0 ? ticket_i : '0, store_i & Read}), .room_o, .fence_passed_i,
       .valid_o(valid), .instruction_o({ticket, store}), .pop_i(pop), .alarm_o(alarms[0])
   );
-  cnna_nest #(.Levels(1), .Protection(Protection)) u_planes (
+  cnna_nest #(.Levels(1)) u_planes (
       .clk_i, .load_i(load), .counts_m1_i(store.planes_m1), .step_i(ends_plane),
-      .at_end_o(last_plane), .alarm_o(alarms[1])
+      .at_end_o(last_plane)
   );
 
   assign ends_plane = box_done_i && !at_table_q && (at_residual_q || !from_dram);
@@ -119,7 +119,7 @@ module cnna_operands
 
   cnna_hold_check #(.Width(2 * AddressBits), .Protection(Protection)) u_addresses_check (
       .clk_i, .changes_i(load || ends_plane), .value_i({channels_q, residual_q}),
-      .alarm_o(alarms[2])
+      .alarm_o(alarms[1])
   );
 
   logic unused_fields;

@@ -26,19 +26,16 @@ module cnna_ring_reader
   assign last_o = &at_end;
   assign pop = take_i && last_o;
 
-  logic [1:0] alarms;
-  assign alarm_o = alarms != '0;
-
   cnna_fifo #(.Width($bits(chip_box_t)), .Depth(QueueDepth), .Protection(Protection)) u_queue (
       .clk_i, .rst_i, .push_i, .data_i(box_i), .room_o, .valid_o(queued), .data_o(box), .pop_i(pop),
-      .alarm_o(alarms[0])
+      .alarm_o
   );
   cnna_wait u_wait (
       .clk_i, .valid_i(queued), .ticket_i(box.ticket), .completed_i, .pop_i(pop), .over_o(valid_o)
   );
-  cnna_nest #(.Levels(3), .Protection(Protection)) u_words (
+  cnna_nest #(.Levels(3)) u_words (
       .clk_i, .load_i(!valid_o), .step_i(take_i), .at_end_o(at_end),
-      .counts_m1_i({box.planes_m1, box.rows_m1, box.columns_m1}), .alarm_o(alarms[1])
+      .counts_m1_i({box.planes_m1, box.rows_m1, box.columns_m1})
   );
   cnna_ring #(.Words(Words)) u_index (
       .clk_i, .load_i(!valid_o), .rings_i(box.rings), .step_i(take_i), .at_end_i(at_end[1:0]),

@@ -31,7 +31,7 @@ module cnna_sequencer
     output logic [Pixels-1:0] outside_o,       // a cycle later than the others
     output activity_t   activity_o
 );
-  logic [6:0] alarms;
+  logic [5:0] alarms;
   assign alarm_o = alarms != '0;
 
   // The next block.
@@ -43,34 +43,34 @@ module cnna_sequencer
   assign last_block = &block_at_end;
   assign pop_o = take && last_block;
 
-  cnna_nest #(.Levels(4), .Protection(Protection)) u_blocks (
+  cnna_nest #(.Levels(4)) u_blocks (
       .clk_i, .load_i(load_block), .step_i(take), .at_end_o(block_at_end),
       .counts_m1_i({
         compute_i.groups_m1, compute_i.planes_m1, compute_i.kernel_rows_m1,
         compute_i.kernel_columns_m1
-      }), .alarm_o(alarms[0])
+      })
   );
   cnna_stride #(.Levels(4), .Protection(Protection)) u_block_index (
       .clk_i, .load_i(load_block), .step_i(take), .at_end_i(block_at_end),
       .start_i(compute_i.start), .value_o(block_index),
       .strides_i({
         compute_i.group_step, compute_i.plane_step, compute_i.kernel_row_step, compute_i.dilation_x
-      }), .alarm_o(alarms[1])
+      }), .alarm_o(alarms[0])
   );
   cnna_stride #(.Levels(4), .Protection(Protection)) u_block_x (
       .clk_i, .load_i(load_block), .step_i(take), .at_end_i(block_at_end),
       .start_i(compute_i.x), .strides_i({48'd0, compute_i.dilation_x}), .value_o(block_x),
-      .alarm_o(alarms[2])
+      .alarm_o(alarms[1])
   );
   cnna_stride #(.Levels(4), .Protection(Protection)) u_block_y (
       .clk_i, .load_i(load_block), .step_i(take), .at_end_i(block_at_end),
       .start_i(compute_i.y), .strides_i({32'd0, compute_i.dilation_y, 16'd0}), .value_o(block_y),
-      .alarm_o(alarms[3])
+      .alarm_o(alarms[2])
   );
   cnna_stride #(.Levels(2), .Protection(Protection)) u_block_plane (
       .clk_i, .load_i(load_block), .step_i(take && &block_at_end[1:0]), .at_end_i(block_at_end[3:2]),
       .start_i('0), .strides_i({16'(compute_i.diagonal), 16'd1}), .value_o(block_plane),
-      .alarm_o(alarms[4])
+      .alarm_o(alarms[3])
   );
 
   // What it waits for.
@@ -156,7 +156,7 @@ module cnna_sequencer
         row_step_q, stride_x_q, stride_y_q, width_q, height_q, padding_o, maximum_q, clear_q,
         finish_q, free_q
       }),
-      .alarm_o(alarms[6])
+      .alarm_o(alarms[5])
   );
 
   position_t positions[Pixels];
@@ -171,7 +171,7 @@ module cnna_sequencer
       .row_stride_i   (position_t'{index: row_step_q, x: '0, y: stride_y_q}),
       .positions_o       (positions),
       .last_o         (last_pixel),
-      .alarm_o(alarms[5])
+      .alarm_o(alarms[4])
   );
 
   for (genvar p = 0; p < Pixels; p++) begin : g_pixel

@@ -88,11 +88,11 @@ module cnna_walk
   end else begin : g_one
     logic [1:0] at_end;
 
-    cnna_nest #(.Levels(2), .Protection(Protection)) u_pixels (
-        .clk_i, .load_i, .step_i(1'b1), .at_end_o(at_end), .counts_m1_i({rows_m1_i, columns_m1_i}),
-        .alarm_o(alarms[Coordinates])
+    cnna_nest #(.Levels(2)) u_pixels (
+        .clk_i, .load_i, .step_i(1'b1), .at_end_o(at_end), .counts_m1_i({rows_m1_i, columns_m1_i})
     );
     assign last_o = &at_end;
+    assign alarms[Coordinates] = 1'b0;
 
     for (genvar k = 0; k < Coordinates; k++) begin : g_coordinate
       cnna_stride #(.Levels(2), .Protection(Protection)) u_stride (

@@ -30,6 +30,12 @@ CONFIGS = {
     "8x24-8bit": resolve(8, overrides={**_ODD, "accumulator_pixels": 100}),
     "pynq-z2": resolve(16, "pynq-z2"),
 }
+# Between them, the checks meet paired, packed and plain cells, taps, and the cheap level.
+PROTECTED = {
+    "4x8-full": replace(CONFIGS["4x8-second"], protection="full"),
+    "8x24-8bit-full": replace(CONFIGS["8x24-8bit"], protection="full"),
+    "4x8-parity": replace(CONFIGS["4x8"], protection="parity"),
+}
 
 
 def format_for(config):
@@ -57,3 +63,4 @@ def assert_exact(driver, net, x, *, batch=1, keep_all=True):
         assert {port.tensor for port in net.graph.outputs} <= set(values)
         for name, value in values.items():
             np.testing.assert_array_equal(value, expected[name][part], err_msg=name)
+    assert not driver.soft_errors, "a false alarm"

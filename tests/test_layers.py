@@ -14,6 +14,7 @@ SOURCES = sorted((ROOT / "cnna").rglob("*.py"))
 LAYERS = [
     {"errors", "integers", "nesting", "guard", "atomic", "progress", "text_files", "render"},
     {"toolchain"},
+    {"workers"},
     {"graph", "ops"},
     {"network"},
     {"data"},
@@ -28,7 +29,7 @@ LAYERS = [
     {"importers", "quantize"},
     {"train"},
     {"demo", "flows"},
-    {"dse"},
+    {"dse", "faults"},
     {"cli", "__init__", "__main__"},
 ]
 RANKS = {part: rank for rank, layer in enumerate(LAYERS) for part in layer}
@@ -42,7 +43,7 @@ EXTRAS_ALLOWED = {
     "report": {"matplotlib"},
     "runtime": {"pynq"},
     "verify": {"cocotb_tools"},
-    "dse": {"distributed"},
+    "workers": {"distributed"},
 }
 PARTS_WITH_ANY_EXTRA = {*LAYERS[RANKS["importers"]], "train"}
 

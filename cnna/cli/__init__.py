@@ -37,6 +37,7 @@ _COMMANDS = (
     "estimate",
     "compile",
     "dse",
+    "faults",
     "build",
     "boards",
     "notebooks",
@@ -82,10 +83,15 @@ def _dispatch(argv: Sequence[str] | None) -> None:
         files.check_outputs(args.parser, args)
         result = args.module.execute(args)
     plain = result.as_dict()
-    shown = json.dumps(plain, indent=2) if args.json else "\n".join(args.module.render(result))
+    shown = _json(plain) if args.json else "\n".join(args.module.render(result))
     print(shown, flush=True)
     if plain.get("failure"):
         raise CheckError(plain["failure"])
+
+
+def _json(plain: dict[str, Any]) -> str:
+    """JSON has no NaN or Infinity, so those become null."""
+    return json.dumps(json.loads(json.dumps(plain), parse_constant=lambda _: None), indent=2)
 
 
 @contextmanager

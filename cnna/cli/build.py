@@ -108,7 +108,7 @@ def render(result: Written | Built) -> Iterator[str]:
 def _core(made: Written | overlay.Manifest) -> str:
     config = made.config
     array = f"{config.in_lanes}x{config.out_lanes} at {config.word_bits} bits"
-    parts = [f"the {made.core.upper()} core", array, *config.doublings]
+    parts = [f"the {made.core.upper()} core", array, *config.doublings, *config.protected]
     return f"{', '.join(parts)}, for {text.printable(made.board)}"
 
 

@@ -5,10 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterator
 
-import numpy as np
-
 from cnna.cli import options, text
-from cnna.data import pictures, read_data_for
 from cnna.errors import CnnaError
 from cnna.hardware.settings import resolve
 from cnna.network import load
@@ -37,21 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> Cosimulation:
-    if args.samples is not None and args.samples < 1:
-        raise CnnaError(f"--samples {args.samples} leaves nothing to run. Use 1 or more.")
     if not 0 <= args.seed <= MAX_SEED:
         raise CnnaError(f"--seed {args.seed} is not possible. Use 0 to {MAX_SEED}.")
     net = load(args.net)
     if args.waves is not None and not args.waves.lower().endswith(".vcd"):
         raise CnnaError(f"{args.waves!r} is no name for a waveform. End it in .vcd.")
     config = resolve(net.graph.format.word_bits, **options.hardware(args))
-    data = read_data_for(net, args.inputs)
-    text.warn(data.notes)
-    picture = net.graph.picture
-    frames = pictures.as_pixels(data, net.preprocessing if picture else None)
-    x = frames.array(args.samples)
-    are_pixels = frames is not data and x.dtype == np.uint8
-    feeds = {picture.tensor: x} if picture and are_pixels else net.encode(x)
+    feeds = options.samples(args, net)
     comparison = cosimulate(net.graph, feeds, config, seed=args.seed, waves=args.waves)
     return Cosimulation(comparison, config, args.seed, args.waves)
 

@@ -16,7 +16,6 @@ from cnna.dse.points import describe
 from cnna.dse.report import tables
 from cnna.dse.summary import Summary
 from cnna.dse.sweep import sweep
-from cnna.errors import CnnaError
 
 _FAILURES_SHOWN = 3
 
@@ -74,14 +73,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="LEVEL",
         help=f"the last level to run: {', '.join(LEVELS)} (default: {Plan.until})",
     )
-    where = parser.add_argument_group("where to run").add_mutually_exclusive_group()
-    where.add_argument("--jobs", metavar="N", type=int, help="at once (default: one a core)")
-    where.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster")
+    options.add_workers(parser)
 
 
 def execute(args: argparse.Namespace) -> Swept:
-    if args.jobs is not None and args.jobs < 1:
-        raise CnnaError(f"--jobs {args.jobs} would run nothing. Use 1 or more.")
+    jobs = options.jobs(args)
     plan = read_plan(
         args.config,
         args.set,
@@ -91,7 +87,7 @@ def execute(args: argparse.Namespace) -> Swept:
         finalists=args.finalists,
         until=args.until,
     )
-    summary = sweep(args.nets, plan, args.output, jobs=args.jobs, scheduler=args.scheduler)
+    summary = sweep(args.nets, plan, args.output, jobs=jobs, scheduler=args.scheduler)
     return Swept(summary, args.output)
 
 

@@ -8,6 +8,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+import numpy as np
+
+from cnna.cli import text
+from cnna.data import pictures, read_data_for
 from cnna.errors import CnnaError
 from cnna.graph import Format
 from cnna.hardware import boards, settings, values
@@ -169,8 +173,38 @@ def board_and_config(
     return boards.load(chosen["board"]), settings.resolve(bits, **chosen)
 
 
-def key_and_value(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_argument_group("where to run").add_mutually_exclusive_group()
+    where.add_argument(
+        "--jobs", metavar="N", type=int, help="how many processes run at once (default: one a core)"
+    )
+    where.add_argument(
+        "--scheduler", metavar="ADDRESS", help="run on the Dask cluster with this scheduler"
+    )
+
+
+def jobs(args: argparse.Namespace) -> int | None:
+    if args.jobs is not None and args.jobs < 1:
+        raise CnnaError(f"--jobs {args.jobs} would run nothing. Use 1 or more.")
+    count: int | None = args.jobs
+    return count
+
+
+def samples(args: argparse.Namespace, net: Network) -> dict[str, np.ndarray]:
+    """At most `--samples` of the inputs, as the RTL takes them: pictures stay as uint8 pixels."""
+    if args.samples is not None and args.samples < 1:
+        raise CnnaError(f"--samples {args.samples} leaves nothing to run. Use 1 or more.")
+    data = read_data_for(net, args.inputs)
+    text.warn(data.notes)
+    picture = net.graph.picture
+    frames = pictures.as_pixels(data, net.preprocessing if picture else None)
+    x = frames.array(args.samples)
+    are_pixels = frames is not data and x.dtype == np.uint8
+    return {picture.tensor: x} if picture and are_pixels else net.encode(x)
+
+
+def key_and_value(typed: str) -> tuple[str, str]:
+    key, equals, value = typed.partition("=")
     if not equals:
-        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE: it has no equals sign")
+        raise argparse.ArgumentTypeError(f"{typed!r} is not KEY=VALUE: it has no equals sign")
     return key, value

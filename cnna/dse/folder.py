@@ -7,18 +7,17 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from cnna import guard
 from cnna.atomic import replacing
-from cnna.dse.edition import Edition
 from cnna.dse.journal import Journal
 from cnna.dse.workload import Net
 from cnna.errors import CnnaError
 from cnna.flows.locking import locked
 from cnna.hardware.boards import Board
+from cnna.workers.edition import Edition, set_aside
 
 FORMAT_VERSION = 1  # it changes only if a key changes its meaning or goes
 JSON, CSV, PAGE, BEST = RESULTS = ("results.json", "points.csv", "report.html", "best.toml")
@@ -92,18 +91,11 @@ def opened(folder: str, board: Board, nets: Sequence[Net], edition: Edition) -> 
 
 
 def set_aside_earlier(folder: Path, edition: Edition) -> None:
-    """Rename the results of another edition, which this one could not make again.
-
-    They stay in the folder, since a best.toml may name a board's file from there.
-    """
+    """Those of another edition stay in the folder, since a best.toml may name a file from there."""
     held = _read_manifest(folder)
     if held is None or held.get("cnna") == edition.cnna:
         return
-    number = next(n for n in count(1) if not any(folder.glob(f"*.earlier-{n}.*")))
-    for path in (folder / name for name in RESULTS):
-        if path.exists():
-            kept = path.rename(path.with_stem(f"{path.stem}.earlier-{number}"))
-            print(f"The earlier {path.name} is now {kept.name}.", file=sys.stderr)
+    set_aside(folder, RESULTS)
     _write_manifest(folder, held | {"cnna": edition.cnna})
 
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from cnna.dse.edition import Edition, cnna_edition
 from cnna.dse.excerpt import excerpt
 from cnna.dse.measurements import Agreement, Failure, Result, Timing, Usage
 from cnna.errors import CheckError, CnnaError
@@ -23,6 +22,7 @@ from cnna.runtime.driver import Driver
 from cnna.toolchain import cxx, systemc, tools
 from cnna.verify import benches
 from cnna.verify.cosim import cosimulate
+from cnna.workers.edition import Edition, cnna_edition
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ class Job:
 
     @property
     def key(self) -> str:
-        settings = (f"{value:.12g}" for value in vars(self.config).values())
+        settings = (v if isinstance(v, str) else f"{v:.12g}" for v in vars(self.config).values())
         return " ".join([self.step, self.net[:16], *settings])
 
 
@@ -55,6 +55,10 @@ def check_tools(until: str) -> Edition:
         yosys = tools.require("yosys").version
         benches.require_cocotb()
     return Edition(cnna_edition(), yosys)
+
+
+def perform_all(jobs: Sequence[Job], graph: Graph | None) -> list[Result]:
+    return [perform(job, graph) for job in jobs]
 
 
 def perform(job: Job, graph: Graph | None) -> Result:

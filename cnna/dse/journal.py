@@ -1,61 +1,25 @@
-"""The measurements of a sweep that are done, so that it can resume or widen."""
+"""The measurements of a sweep that are done. A key starts with its job's step."""
 
 from __future__ import annotations
 
-import json
-import zlib
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import asdict
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from cnna import guard
-from cnna.dse.edition import Edition
 from cnna.dse.measurements import Agreement, Result, Timing, Usage
-from cnna.errors import CnnaError
+from cnna.workers import journal
+from cnna.workers.edition import Edition
 
-_KINDS = {"estimate": Timing, "csim": Timing, "rtl": Timing, "cosim": Agreement, "yosys": Usage}
+_KINDS: dict[str, Callable[..., Result]] = {
+    **dict.fromkeys(("estimate", "csim", "rtl"), Timing),
+    "cosim": Agreement,
+    "yosys": Usage,
+}
 
 
-class Journal:
-    """A line for each result: what made it, its job's key, a checksum, and the result.
-
-    Lines are only ever added, and only the edition that wrote one uses it. So a later cnna is free
-    to change keys and results. Failures are written too, but the next run tries them again,
-    as it does a result whose line is damaged.
-    """
-
+class Journal(journal.Journal[Result]):
     def __init__(self, path: Path, edition: Edition) -> None:
-        self.results: dict[str, Result] = {}
-        self._path, self._edition = path, edition
-        try:
-            with suppress(FileNotFoundError), guard.own_state(), open(path, "rb") as file:
-                for line in file:
-                    self._take(line)
-        except OSError as error:
-            raise CnnaError(
-                f"cannot read {path}: {error.strerror}. Remove it, or choose another folder."
-            ) from None
+        def maker(key: str) -> str:
+            by_yosys = key.startswith("yosys ")
+            return f"{edition.cnna} with Yosys {edition.yosys}" if by_yosys else edition.cnna
 
-    def record(self, results: Mapping[str, Result]) -> None:
-        self.results.update(results)
-        lines = (json.dumps(self._entry(key, asdict(found))) for key, found in results.items())
-        with open(self._path, "a", encoding="utf-8") as file:
-            # The line break comes first, to end a line that was cut short.
-            file.write("".join(f"\n{line}" for line in lines))
-
-    def _take(self, line: bytes) -> None:
-        with suppress(ValueError, TypeError, RecursionError):  # a kill can cut a line short
-            _, key, _, result = entry = json.loads(line)
-            if entry == self._entry(str(key), result) and "error" not in result:
-                self.results[key] = _KINDS[key.partition(" ")[0]](**result)
-
-    def _entry(self, key: str, result: Any) -> list[Any]:
-        return [self._maker(key), key, zlib.crc32(json.dumps([key, result]).encode()), result]
-
-    def _maker(self, key: str) -> str:
-        """A key starts with its job's step."""
-        if key.startswith("yosys "):
-            return f"{self._edition.cnna} with Yosys {self._edition.yosys}"
-        return self._edition.cnna
+        super().__init__(path, maker, lambda key: _KINDS[key.partition(" ")[0]])

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import pickle
 import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
+from functools import partial
 from itertools import groupby, islice
 from queue import Empty, SimpleQueue
 from time import monotonic
 
-from cnna.dse.jobs import Job
+from cnna.dse.jobs import Job, perform_all
 from cnna.dse.journal import Journal
 from cnna.dse.measurements import Failure, Result
-from cnna.dse.workers import Workers
 from cnna.dse.workload import Net
 from cnna.errors import CnnaError
 from cnna.progress import Progress
+from cnna.workers.process import Crash
+from cnna.workers.team import Team, answer
 
 _ESTIMATES_TOGETHER = 40  # a process takes as long to start as a few of them
 _POLL_S = 0.5
@@ -23,7 +26,7 @@ _MOST_ASSUMED = 0.8  # of a running job, so that one that is late still has time
 
 
 class Measurer:
-    def __init__(self, journal: Journal, workers: Workers, nets: Sequence[Net]) -> None:
+    def __init__(self, journal: Journal, workers: Team, nets: Sequence[Net]) -> None:
         self._journal, self._workers = journal, workers
         self._nets = {net.sha256: net for net in nets}
 
@@ -39,13 +42,19 @@ class Measurer:
         self._run(heading, batches, [sum(seconds[job] for job in batch) for batch in batches])
         return known
 
+    def _submit(self, jobs: Sequence[Job]) -> Future[list[Result]]:
+        """The jobs are of one step and one network, if they have any."""
+        net, weights = self._nets.get(jobs[0].net), jobs[0].step != "estimate"
+        graph = partial(net.pickled, weights=weights) if net else partial(pickle.dumps, None)
+        return self._workers.submit(partial(perform_all, jobs), (jobs[0].net, weights), graph)
+
     def _run(
         self, heading: str, batches: Sequence[Sequence[Job]], seconds: Sequence[float]
     ) -> None:
         finished: SimpleQueue[Future[list[Result]]] = SimpleQueue()
         pending = {}
         for batch, cost in zip(batches, seconds, strict=True):
-            future = self._workers.submit(batch, self._nets.get(batch[0].net))
+            future = self._submit(batch)
             future.add_done_callback(finished.put)
             pending[future] = (batch, cost)
         slots, done, started = self._workers.slots, 0.0, monotonic()
@@ -75,11 +84,11 @@ def _batches(jobs: Sequence[Job]) -> list[list[Job]]:
 
 
 def _results(future: Future[list[Result]], count: int) -> list[Result]:
-    if future.cancelled():
-        raise CnnaError("the Dask scheduler was lost. Give the same command again to resume.")
-    error = future.exception()
-    if isinstance(error, CnnaError):  # no fault of these jobs, so the others would fail alike
-        raise error
-    if error:
+    try:
+        return answer(future)
+    except CnnaError:  # no fault of these jobs, so the others would fail alike
+        raise
+    except Crash as crash:
+        return [Failure(str(crash))] * count
+    except Exception as error:
         return [Failure(f"{type(error).__name__}: {error}")] * count
-    return future.result()

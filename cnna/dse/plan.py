@@ -38,7 +38,7 @@ class Plan:
     It is None if nothing says which.
     """
 
-    values: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    values: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     limits: Mapping[str, float] = field(default_factory=dict)
     objective: str = "latency"
     finalists: int = 2
@@ -149,12 +149,17 @@ def _values(key: str, given: Any) -> tuple[float, ...]:
         raise CnnaError(f"{key} is {given!r}, and a comma makes a list. Write 1024, not 1,024.")
     values: set[float] = set()
     for item in items:
-        is_range = isinstance(item, str) and ".." in item
+        is_range = isinstance(item, str) and ".." in item and key != "protection"
         values.update(_range(key, item) if is_range else [_number(key, item)])
         if len(values) > MAX_POINTS:
             raise _too_long(key)
     if not values:
         raise CnnaError(f"{key} has no values. Give some, such as [4, 8], or leave it out.")
+    if key == "protection" and len(values) > 1:
+        raise CnnaError(
+            "protection only adds to a core's size, so a sweep would choose the least. Give one "
+            "level, and sweep once for each."
+        )
     if key in CONDITIONS and len(values) > 1:
         raise CnnaError(
             f"{key} describes the board, not the design, so it takes one value. "

@@ -129,6 +129,7 @@ def describe(config: Config) -> str:
         *config.doublings,
         *fusing(config),
         *["pixel reader"] * bool(config.window_pixels),
+        *config.protected,
         f"{config.activation_kib} KiB{' of UltraRAM' * config.activation_uram}",
         f"{config.accumulator_pixels} pixels",
         f"{config.axi_bits}-bit bus{' with two ports for weights' * (config.weight_ports - 1)}",

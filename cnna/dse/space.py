@@ -23,6 +23,7 @@ from cnna.hardware.settings import as_resolved
 
 Settings = dict[str, Any]
 
+_GIVEN = (*CONDITIONS, "protection")  # every point has the one value of these
 _IN_LANES = (2, 4, 8, 16, 32, 64)
 _MOST_OUT_LANES = 128
 _USUAL_RATIO = 8  # of out_lanes to in_lanes; of the wider arrays only the largest few are tried
@@ -79,7 +80,7 @@ def make_points(board: Board, plan: Plan, word_sizes: Sequence[int], taps: int =
 
     The cores that the sweep starts from are always there, and the plain ones if the ranges allow.
     """
-    conditions: Settings = {key: plan.values[key][0] for key in CONDITIONS if key in plan.values}
+    conditions: Settings = {key: plan.values[key][0] for key in _GIVEN if key in plan.values}
     plain, defaults = (
         [replace(cores[bits], **conditions) for bits in word_sizes]
         for cores in (board.plain, board.plain if plan.plain else board.defaults)
@@ -203,7 +204,7 @@ def _axes(default: Config, board: Board, plan: Plan, taps: int) -> list[list[Set
         "axi_bits",
         "weight_ports",
     )
-    apart += ("activation_kib", "fusion", *CONDITIONS)
+    apart += ("activation_kib", "fusion", *_GIVEN)
     given = {key: values for key, values in plan.values.items() if key not in apart}
     axes = [_each(key, values) for key, values in (usual | given).items()]
     return [*axes, list(_buses(default, board, plan))]

@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from cnna.dse import folder
-from cnna.dse.edition import Edition
 from cnna.dse.plan import Plan
 from cnna.dse.points import Judge, Point, describe, describe_lack
 from cnna.dse.workload import Net
@@ -15,6 +14,7 @@ from cnna.hardware.boards import Board
 from cnna.hardware.config import Config
 from cnna.hardware.resources import RESOURCES
 from cnna.report.estimate import estimate_report
+from cnna.workers.edition import Edition
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -5,10 +5,12 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from cnna.dse import folder, memory, space, workers
+from cnna.dse import folder, memory, space
 from cnna.dse.funnel import Funnel
+from cnna.dse.jobs import check_tools
 from cnna.dse.measure import Measurer
 from cnna.dse.plan import Plan
 from cnna.dse.points import Judge
@@ -16,6 +18,7 @@ from cnna.dse.report import files
 from cnna.dse.summary import Summary, summarize
 from cnna.dse.workload import load_nets, workloads
 from cnna.hardware import boards
+from cnna.workers.team import gathered
 
 
 def sweep(
@@ -48,10 +51,7 @@ def sweep(
     names = files.to_write(points, plan.board, Path(output))
     folder.claim(Path(output), names)
     judge = Judge(board.chip, plan)
-    if scheduler is None:
-        place = workers.local(jobs, plan.until)
-    else:
-        place = workers.cluster(scheduler, plan.until)
+    place = gathered(jobs, scheduler, partial(check_tools, plan.until))
     with place as team, folder.opened(output, board, nets, team.edition) as journal:
         if why_plain and not {"pairing", "pumping"} & plan.values.keys():
             print(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 import pickle
 from collections.abc import Sequence
@@ -15,8 +14,7 @@ import numpy as np
 from cnna.errors import CnnaError
 from cnna.graph import Graph, Weighted
 from cnna.network import load
-
-_READ_BYTES = 1 << 20
+from cnna.workers.edition import file_sha256
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +71,7 @@ def load_nets(paths: Sequence[str]) -> list[Net]:
         graph = load(path).graph
         if not any(layer.is_integer for layer in graph.layers):
             raise CnnaError(f"every layer of {path} runs on the host, so no core is better for it.")
-        digest = hashlib.sha256()
-        with open(path, "rb") as file:
-            while piece := file.read(_READ_BYTES):
-                digest.update(piece)
-        net = Net(name if names.count(name) == 1 else path, digest.hexdigest(), graph)
+        net = Net(name if names.count(name) == 1 else path, file_sha256(path), graph)
         nets.setdefault(net.sha256, net)
     return list(nets.values())
 

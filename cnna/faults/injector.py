@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from ctypes import c_char_p, c_int64, c_uint32, c_uint64, c_void_p
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
@@ -20,14 +21,22 @@ from cnna.toolchain.sources import shipped
 Checkpoint = list[np.ndarray]  # the registers with the DRAM's queues, and then each buffer
 
 
-def library(config: Config) -> Path:
+@dataclass(frozen=True)
+class Build:
+    """A circuit's simulator, in which these registers can be written."""
+
+    library: Path
+    registers: tuple[Register, ...]
+
+
+def build(config: Config) -> Build:
+    found = sites(rtl.sources(), options := verilated.parameter_options(config))
     extras = [shipped("sim") / name for name in ("cnna_reads.sv", "injector.cpp")]
-    return verilated.library_of(
-        [sites(config).public, *rtl.sources(), *extras],
-        verilated.parameter_options(config),
-        f"soft errors in {verilated.array(config)}",
-        pumping=config.pumping,
+    design, label = [found.public, *rtl.sources(), *extras], verilated.array(config)
+    library = verilated.library_of(
+        design, options, f"soft errors in {label}", pumping=config.pumping
     )
+    return Build(library, found.registers)
 
 
 class Injector(Simulator):
@@ -40,9 +49,9 @@ class Injector(Simulator):
         "poll": (c_int64, c_void_p, c_uint64),
     }
 
-    def __init__(self, config: Config) -> None:
-        super().__init__(library(config), config)
-        self.registers = sites(config).registers
+    def __init__(self, built: Build, config: Config) -> None:
+        super().__init__(built.library, config)
+        self.registers = built.registers
         self._words = list(map(self._words_of, self.registers))
         self._spans = np.array([(w.ctypes.data, w.nbytes) for w in self._words], np.uint64)
         self._state = np.empty(self._copy_state("save", None), np.uint8)
@@ -106,4 +115,4 @@ class Injector(Simulator):
         if not word_bytes:
             return None
         memory = (ctypes.c_uint8 * span[1]).from_address(span[0])
-        return np.frombuffer(memory, np.uint8).reshape(-1, word_bytes)
+        return np.ctypeslib.as_array(memory).reshape(-1, word_bytes)

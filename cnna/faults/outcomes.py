@@ -23,3 +23,25 @@ class Outcome:
 
     kind: str
     changes_top_answer: bool = False
+
+
+@dataclass(frozen=True)
+class Injection:
+    """A flip as the report has it, with its outcome. `register` is a path in the design."""
+
+    sample: int
+    cycle: int
+    unit: str
+    register: str
+    word: int
+    bit: int
+    outcome: str
+    changes_top_answer: bool
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What flips are drawn from: the cycles of a good run, and each unit's bits."""
+
+    cycles: int
+    bits: dict[str, int]

@@ -7,14 +7,13 @@ from __future__ import annotations
 
 import json
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
 from cnna.hardware import rtl
-from cnna.hardware.config import Config
-from cnna.runtime.devices.verilated import parameter_options
 from cnna.toolchain import cache, tools
 
 Node = dict[str, Any]
@@ -55,16 +54,14 @@ class Sites:
     public: Path
 
 
-def sites(config: Config) -> Sites:
-    return sites_of(rtl.sources(), parameter_options(config))
-
-
-def sites_of(design: Sequence[Path], options: Sequence[str]) -> Sites:
+def sites(design: Sequence[Path], options: Sequence[str]) -> Sites:
+    """Of a design with the core's name. `options` are Verilator's."""
     verilator = tools.require("verilator")
     arguments = ["--json-only", "-Wno-lint", "--unroll-count", "1024", "--top-module", rtl.TOP]
 
     def build(folder: Path) -> None:
-        verilator.run([*arguments, *options, "--Mdir", ".", *design], cwd=folder)
+        copies = [shutil.copyfile(path, folder / path.name).name for path in design]
+        verilator.run([*arguments, *options, "--Mdir", ".", *copies], cwd=folder)
         tree = json.loads((folder / f"V{rtl.TOP}.tree.json").read_bytes())
         registers = sorted(map(astuple, _Design(tree).registers()))
         for made in folder.iterdir():

@@ -111,9 +111,8 @@ class Config:
                 allowed = ", ".join(map(str, choices))
                 raise CnnaError(f"{key}={value!r} is impossible. Use one of {allowed}.")
         if self.protection not in PROTECTIONS:
-            raise CnnaError(
-                f"protection={self.protection!r} is impossible. Use one of {', '.join(PROTECTIONS)}."
-            )
+            levels = ", ".join(PROTECTIONS)
+            raise CnnaError(f"protection={self.protection!r} is impossible. Use one of {levels}.")
         for key, (least, most) in _WHOLE_RANGES.items():
             value = getattr(self, key)
             if type(value) is not int or not least <= value <= most:
@@ -131,6 +130,11 @@ class Config:
     def doublings(self) -> list[str]:
         """As people say them."""
         return ["paired"] * self.pairing + ["pumped"] * self.pumping
+
+    @property
+    def protected(self) -> list[str]:
+        """As people say it, if it is."""
+        return [f"{self.protection} protection"] if self.protection_level else []
 
     @property
     def protection_level(self) -> int:

@@ -1,4 +1,4 @@
-"""Scatter plots on logarithmic axes, as SVG for a page, with no script and no link."""
+"""Scatter plots on logarithmic axes, and bar charts, as SVG with no script and no link."""
 
 from __future__ import annotations
 
@@ -35,6 +35,15 @@ class Series:
     dots: Sequence[Dot]
     joined: bool = False
     dot_style: str = ""
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Each of the `values` is a bar's height, and the lower and upper end of its interval."""
+
+    name: str
+    colour: str
+    values: Sequence[tuple[float, float, float]]
 
 
 def span(values: Iterable[float]) -> tuple[float, float]:
@@ -85,9 +94,45 @@ def scatter(name: str, x_title: str, y_title: str, series: Sequence[Series]) -> 
             **{f"{text}_font_size": 13 for text in _TEXTS},
         ),
     )
-    chart.uuid = name  # or the same results would give another page each time
     for each in series:
         chart.add(each.name, _values(each, xs, ys), stroke=each.joined)
+    return _svg(chart, name)
+
+
+def bars(name: str, y_title: str, groups: Sequence[str], series: Sequence[Bars]) -> str:
+    """A picture that stands alone, on white. Each of the `groups` has a bar of each series."""
+    import pygal
+    from pygal.style import Style
+
+    chart = pygal.Bar(
+        width=_WIDTH,
+        height=_HEIGHT,
+        y_title=y_title,
+        x_labels=list(groups),
+        range=(0, max(high for each in series for _, _, high in each.values) or 1),
+        legend_at_bottom=True,
+        legend_at_bottom_columns=len(series),
+        truncate_label=-1,
+        js=[],
+        style=Style(
+            colors=[each.colour for each in series],
+            background="white",
+            plot_background="white",
+            font_family="sans-serif",
+            opacity=0.8,
+            **{f"{text}_font_size": 13 for text in _TEXTS},
+        ),
+    )
+    for each in series:
+        values = [{"value": v, "ci": {"low": low, "high": high}} for v, low, high in each.values]
+        chart.add(each.name, values)
+    return _svg(chart, name)
+
+
+def _svg(chart: Any, name: str) -> str:
+    import pygal
+
+    chart.uuid = name  # or the same results would give another page each time
     svg = chart.render_tree()
     # The comments hold today's date, and the rest serves pygal's script.
     for parent in list(svg.iter()):

@@ -11,7 +11,10 @@ from cnna.report import display, plot
 from cnna.report.readings import Reading
 from cnna.report.run import Report
 
-_FROM_THE_REPORT = ("macs", "cycles", "clock_mhz", "multipliers", "config", "paging", "layers")
+_FROM_THE_REPORT = (
+    *("macs", "cycles", "clock_mhz", "multipliers", "config", "paging", "layers"),
+    "soft_errors",
+)
 
 
 @dataclass(frozen=True, repr=False)

@@ -21,8 +21,8 @@ def mebibytes(size: float) -> str:
 
 def core_in_words(config: Config) -> str:
     words = f"{config.in_lanes}x{config.out_lanes} multipliers of {config.word_bits} bits"
-    doublings = ["paired"] * config.pairing + ["pumped"] * config.pumping
-    return f"{words}, {' and '.join(doublings)}" if doublings else words
+    protected = [f"with {level}" for level in config.protected]
+    return ", ".join(filter(None, [words, " and ".join(config.doublings), *protected]))
 
 
 def _ms(seconds: float) -> str:
@@ -74,6 +74,12 @@ def report_notes(run: Report) -> Iterator[str]:
     elif on_host:
         yield f"That leaves out the time of {on_host:,} layer{'s' * (on_host > 1)} on the host."
     yield from _paging(run.paging)
+    yield from _soft_errors(run)
+
+
+def _soft_errors(run: Report) -> Iterator[str]:
+    if run.soft_errors:
+        yield f"Batches run again for a soft error, since loading: {run.soft_errors:,}."
 
 
 def _source(run: Report) -> str:
@@ -140,5 +146,6 @@ def benchmark_notes(result: Benchmark) -> Iterator[str]:
         )
     yield from result.notes
     yield from _paging(run.paging)
+    yield from _soft_errors(run)
     if written := [path for path in (result.log, result.plot) if path]:
         yield f"Wrote {' and '.join(written)}."

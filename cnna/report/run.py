@@ -66,6 +66,8 @@ class Report:
         starts: How often the core is started for one batch, with the weights resident.
         input_saturated: The fraction of the input values that were clipped. If the network starts
             with layers on the host, it counts their results.
+        soft_errors: On a protected core, how often a batch has failed and been run again since the
+            network was loaded.
         paging: What it cost that the weights did not all fit, or None if they did.
         config: The core's settings.
         layers: Each layer's `name`, `op`, `macs`, `cycles` and `dram_bytes`, and where it ran `on`.
@@ -79,6 +81,7 @@ class Report:
     paging: Paging | None = None
     starts: int | None = None
     input_saturated: float | None = None
+    soft_errors: int | None = None
 
     @classmethod
     def untimed(cls, source: str, graph: Graph, config: Config) -> Report:
@@ -153,6 +156,8 @@ class Report:
         return part.macs / (part.cycles * self.config.multipliers) if part.cycles else None
 
     def as_dict(self) -> dict[str, Any]:
+        """The figures as plain values, with the keys of `cnna run --json`."""
+        of_a_run = {"input_saturated": self.input_saturated, "soft_errors": self.soft_errors}
         return {
             "source": self.source,
             "macs": self.macs,
@@ -164,7 +169,7 @@ class Report:
             "gops": self.gops,
             "dram_bytes": self.dram_bytes,
             "starts": self.starts,
-            **({} if self.source == "estimate" else {"input_saturated": self.input_saturated}),
+            **({} if self.source == "estimate" else of_a_run),
             "elapsed_s": self.elapsed_s,
             "paging": self.paging and asdict(self.paging),
             "config": asdict(self.config),

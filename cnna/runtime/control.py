@@ -20,6 +20,7 @@ _CAUSES = {
     Status.READ_ERROR: "a read from memory failed",
     Status.WRITE_ERROR: "a write to memory failed",
     Status.ABORTED: "it was told to stop",
+    Status.SOFT_ERROR: "one of its checks found a flipped bit",
 }
 _IDLE = int(Control.IDLE)  # a flag's own `&` takes longer than reading the register
 _NEVER_FREED: list[Buffer] = []  # PYNQ frees a buffer that nothing refers to

@@ -28,6 +28,7 @@ from cnna.runtime.image import Downloads, Image
 
 _DEADLINE_FACTOR = 20  # times the estimate
 _SPARE_CYCLES = 1_000_000  # and this many more
+ATTEMPTS = 3  # at one batch, on a protected core
 
 Values = dict[str, np.ndarray]
 Callback = Callable[[], None] | None
@@ -80,6 +81,9 @@ class Driver:
     A run may take `spare_cycles` beyond a multiple of its estimate. `reset` is the last resort for
     a core that does not stop. `counters` add up until they are cleared or replaced.
 
+    On a protected core a batch that fails is run again, and `soft_errors` counts those failures
+    since the program was loaded.
+
     The core may be left running for one batch. Whoever needs it next ends that batch first, and
     its answer waits in the host's own memory.
     """
@@ -99,8 +103,13 @@ class Driver:
             circuit["products_per_dsp"] = 1  # the core does not report it, and has no other choice
         self.capabilities = capabilities.reported(identity["capabilities"])
         self.has_counters = Capability.COUNTERS in self.capabilities
-        self.config = replace(config, **circuit, gating=int(Capability.GATING in self.capabilities))
-        self.counters = Counters()
+        self.config = replace(
+            config,
+            **circuit,
+            gating=int(Capability.GATING in self.capabilities),
+            protection=capabilities.protection(identity["capabilities"]),
+        )
+        self.counters, self.soft_errors = Counters(), 0
         self._spare_cycles, self._reset = spare_cycles, reset
         self._deadline = spare_cycles
         self._image: Image | None = None
@@ -134,7 +143,7 @@ class Driver:
 
     def install(self, program: Program) -> None:
         self.unload()
-        self._image = Image(self.device, program)
+        self._image, self.soft_errors = Image(self.device, program), 0
         runs = {n: stage for n, stage in enumerate(program.stages) if isinstance(stage, Run)}
         self._on_core = range(min(runs), max(runs) + 1) if runs else range(0)
         self._longest = max(runs, key=lambda n: runs[n].estimated_cycles, default=0)
@@ -214,7 +223,26 @@ class Driver:
             batch.error = error
 
     def _work(self, image: Image, batch: Batch) -> Iterator[bool]:
-        """The stages from the first run to the last, with one pause while the core runs."""
+        """The batch's runs, with at most one pause while the core runs."""
+        for attempt in range(1, ATTEMPTS + 1):
+            try:
+                yield from self._attempt(image, batch, pauses=attempt == 1)
+                return
+            except CheckError as error:
+                # A flip that no check sees may still end a run with a bus error, or hang it.
+                if not self.config.protection_level or isinstance(error, control.Stuck):
+                    raise
+                self.soft_errors += 1
+                if attempt == ATTEMPTS:
+                    raise CheckError(
+                        f"{error} This batch failed {ATTEMPTS} times in a row, so it is no passing "
+                        "soft error. Load the overlay again, which also rewrites the FPGA's "
+                        "configuration. If it fails then, lower the clock and check the supply."
+                    ) from None
+                image.rewrite()  # a flipped address may have sent a write anywhere
+
+    def _attempt(self, image: Image, batch: Batch, *, pauses: bool) -> Iterator[bool]:
+        """The stages from the first run to the last."""
         program = image.program.on_frames if batch.of_frames else image.program
         assert program, "the core cannot read this network's pixels"
         fetches, logs = deque(program.fetches), []
@@ -244,7 +272,7 @@ class Driver:
                     image.clear_log(run)
                 try:
                     control.start(self.device, image.code[position], self._deadline)
-                    if position == self._longest:
+                    if pauses and position == self._longest:
                         yield True
                     self._wait(batch, fetch_ahead)
                 except control.Stuck as error:

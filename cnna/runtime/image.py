@@ -60,12 +60,17 @@ class Image:
         for runs in program.adjoining_runs():
             self._place_code(runs)
         self._code_buffers = range(first, len(self._buffers))
-        self.link(program.on_frames or program)
+        self.rewrite()
+        self._pages = list(map(_packed, program.pages))
+
+    def rewrite(self) -> None:
+        """Puts the instructions and the constants in place, whatever the memory holds."""
+        self._linked = None
+        self.link(self.program.on_frames or self.program)
         for number, buffer in self.segments.items():
-            program.segments[number].fill(buffer.array)
+            self.program.segments[number].fill(buffer.array)
             # Those that only the core writes too, or the cache's old lines could land on its work.
             buffer.flush()
-        self._pages = list(map(_packed, program.pages))
 
     def _check_bounds(self) -> None:
         """The instructions' own buffers are not among those that the core may touch."""

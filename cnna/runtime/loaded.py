@@ -58,6 +58,7 @@ class _Call:
     saturated: float
     started: float
     elapsed: float = 0.0
+    soft_errors: int | None = None
     counters: Counters = field(default_factory=Counters)
     times: Times = field(default_factory=Times)
 
@@ -76,6 +77,7 @@ class _Call:
         else:
             made = Report.without_counters(place.backend, program)
         made = replace(made, paging=place.paging, input_saturated=self.saturated)
+        made = replace(made, soft_errors=self.soft_errors)
         if place.backend != "board":
             return made
         paging = place.paging and replace(place.paging, copy_s=self.times.copying_pages / batches)
@@ -286,6 +288,8 @@ class Loaded:
 
     def _answered(self, call: _Call) -> None:
         call.elapsed = time.perf_counter() - call.started
+        if (driver := self.placement.driver) and driver.config.protection_level:
+            call.soft_errors = driver.soft_errors
         self._last = self._thread.last = call
 
     def _examine(self, given: inputs.Given) -> float:

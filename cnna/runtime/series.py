@@ -53,6 +53,7 @@ class Series:
 
     @property
     def report(self) -> Report:
-        """The cost of the first batch, since the last may be short, and the clipping of all."""
+        """The cost of the first batch, since the last may be short, and the events of all."""
         assert self._first, "nothing has been predicted"
-        return replace(self._first, input_saturated=self._clipped / self.samples)
+        saturated, errors = self._clipped / self.samples, self._accelerator.report.soft_errors
+        return replace(self._first, input_saturated=saturated, soft_errors=errors)

@@ -224,7 +224,7 @@ def test_a_missing_tool_is_named_before_the_work(cli, net, monkeypatch):
 
 def test_a_scheduler_that_is_not_there(cli, net, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("cnna.dse.workers._CONNECT_S", 0.3)
+    monkeypatch.setattr("cnna.workers.team._CONNECT_S", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = "tcp://{}:{}".format(*closed.getsockname())

@@ -2,12 +2,12 @@ import pickle
 
 import pytest
 
-from cnna.dse import process
-from cnna.dse.edition import Edition
 from cnna.dse.jobs import Job
 from cnna.dse.journal import Journal
 from cnna.dse.measurements import Failure, Timing, Usage
 from cnna.errors import CnnaError
+from cnna.workers import process
+from cnna.workers.edition import Edition
 from tests.cores import CONFIGS
 
 SYNTHESIS, ESTIMATE = (Job(step, CONFIGS["4x8"]).key for step in ("yosys", "estimate"))
@@ -43,4 +43,4 @@ def test_a_journal_that_cannot_be_read(tmp_path):
 
 def test_sources_that_change_under_a_sweep_stop_it():
     with pytest.raises(CnnaError, match="changed"):
-        process.run_apart(pickle.dumps([]), pickle.dumps(None), "another")
+        process.run_apart(pickle.dumps(repr), pickle.dumps(None), "another")

@@ -5,7 +5,6 @@ from collections import defaultdict
 import pytest
 
 from cnna.costs.resources import estimate_resources
-from cnna.dse.edition import Edition
 from cnna.dse.funnel import MARGIN, Funnel
 from cnna.dse.measurements import Agreement, Failure, Timing, Usage
 from cnna.dse.plan import Plan
@@ -15,6 +14,7 @@ from cnna.dse.space import make_points
 from cnna.dse.summary import summarize
 from cnna.dse.workload import load_nets
 from cnna.hardware import boards
+from cnna.workers.edition import Edition
 
 BOARD = boards.load("pynq-z2")
 

@@ -1,17 +1,18 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 
-from cnna.dse import jobs, process
-from cnna.dse.edition import cnna_edition
+from cnna.dse import jobs
 from cnna.dse.excerpt import excerpt
 from cnna.dse.jobs import Job
-from cnna.dse.measurements import Failure
 from cnna.dse.workload import Net, load_nets
 from cnna.graph import Format, Tensor, reference
 from cnna.graph.validate import validate
 from cnna.report.estimate import estimate_report
+from cnna.workers import process
+from cnna.workers.edition import cnna_edition
 from tests.builder import Builder, same
 from tests.cores import CONFIGS
 from tests.random_networks import random_network
@@ -61,15 +62,15 @@ class Fatal:
         return exec, ("import os; os.write(2, b'alas'); os.kill(os.getpid(), 9)",)
 
 
-def test_a_crash_fails_only_its_jobs():
-    batch = pickle.dumps([Job("estimate", SMALL)] * 2)
-    results = process.run_apart(batch, pickle.dumps(Fatal()), cnna_edition())
-    assert results == [Failure("its process ended by signal 9. Its last words were: alas")] * 2
+def test_a_crash_says_how_the_process_ended():
+    batch = pickle.dumps(partial(jobs.perform_all, [Job("estimate", SMALL)]))
+    with pytest.raises(process.Crash, match=r"ended by signal 9\. Its last words were: alas"):
+        process.run_apart(batch, pickle.dumps(Fatal()), cnna_edition())
 
 
 def test_an_error_fails_only_its_job(net):
     (loaded,) = load_nets([str(net)])
-    batch = pickle.dumps([Job("estimate", None), Job("estimate", SMALL)])
+    batch = pickle.dumps(partial(jobs.perform_all, [Job("estimate", None), Job("estimate", SMALL)]))
     broken, good = process.run_apart(batch, loaded.pickled(weights=False), cnna_edition())
     assert broken.error.startswith("AttributeError")
     assert good.cycles > 0

@@ -1,15 +1,18 @@
 """Verilator's -Wall lint, on the corners of the parameter space."""
 
+from dataclasses import replace
+
 import pytest
 
 from cnna.hardware import rtl
 from cnna.hardware.settings import resolve
 from cnna.toolchain import tools
-from tests.cores import CONFIGS
+from tests.cores import CONFIGS, PROTECTED
 
 _BOTH = {"fusion": 1, "depthwise_taps": 8}
 CORNERS = {
     **CONFIGS,
+    **PROTECTED,
     "8-bit": resolve(8),
     "two packed cascades": resolve(8, overrides={"in_lanes": 32, "out_lanes": 32}),
     "scratchpad and packed taps": resolve(8, overrides={**_BOTH, "activation_kib": 448}),
@@ -26,6 +29,10 @@ CORNERS = {
             "burst_beats": 2,
         },
     ),
+}
+CORNERS |= {
+    f"{name}, protected": replace(CORNERS[name], protection="full")
+    for name in ("default", "two packed cascades", "scratchpad and plain taps", "least")
 }
 
 

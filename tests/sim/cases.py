@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from cnna.hardware import rtl
 from cnna.runtime.devices import csim
 from cnna.verify import benches
-from tests.cores import CONFIGS
+from tests.cores import CONFIGS, PROTECTED
 
 _CORES = {
     **CONFIGS,
+    **PROTECTED,
     # Not paired, with weights that come at once: a cell is written in the tick of its swap.
-    "4x8-pumped": replace(CONFIGS["4x8-paired"], pairing=0, pumping=1),
+    "4x8-pumped": replace(CONFIGS["4x8-paired"], pairing=0, pumping=1, protection="parity"),
     # The most taps, on plain cells. Its scratchpad has two banks, and a word is two beats.
     "16x16-taps": replace(
         CONFIGS["4x8-paired"],
@@ -24,6 +25,7 @@ _CORES = {
         fusion=1,
         depthwise_taps=8,
         pixel_reader=1,
+        protection="full",
     ),
 }
 
@@ -93,4 +95,5 @@ CASES = [
     Core("registers.reports", "4x8-second"),
     Core("registers.marks", "4x8-second"),
     *(Core(f"core.{fault}", "4x8-second") for fault in FAULTS),
+    *(Core(f"core.{bench}", "4x8-full") for bench in ("random_programs", "soft_errors", *FAULTS)),
 ]

@@ -12,8 +12,10 @@ import numpy as np
 
 from cnna.errors import CnnaError
 from cnna.hardware import boards
-from cnna.hardware.config import _CHOICES, _REAL_RANGES, _WHOLE_RANGES, Config
+from cnna.hardware.config import _CHOICES as _NUMBERS
+from cnna.hardware.config import _REAL_RANGES, _WHOLE_RANGES, PROTECTIONS, Config
 
+_CHOICES = _NUMBERS | {"protection": PROTECTIONS}
 # The others take no new simulator, so each case draws its own.
 CIRCUIT = [each.name for each in fields(Config) if each.name not in _REAL_RANGES]
 _CANDIDATES = 40  # for each core

@@ -13,13 +13,13 @@ from pathlib import Path
 from cnna import guard
 from cnna.atomic import Place, replacing
 from cnna.dse import folder
-from cnna.dse.edition import cnna_edition
 from cnna.dse.plan import LEVELS
 from cnna.dse.points import Point, describe_lack
 from cnna.dse.report import page
 from cnna.dse.summary import Standing, Summary
 from cnna.hardware.config import Config
 from cnna.hardware.settings import as_toml
+from cnna.workers.edition import cnna_edition
 
 
 def to_write(points: Sequence[Point], board: Place, path: Path) -> list[str]:

@@ -51,6 +51,11 @@ def _hls_core(config: Config) -> _Core:
             f"{', and '.join(_BEYOND_HLS[key] for key in lacking)}. "
             f"Use --core rtl, or {' '.join(f'--set {key}=0' for key in lacking)}."
         )
+    if config.protection_level:
+        raise CnnaError(
+            f"the HLS core has no checks for soft errors, so it cannot have protection="
+            f"{config.protection}. Use --core rtl, or --set protection=none."
+        )
     paths = sorted(shipped("hls").glob("*.[ch]pp"))
     files = {f"hls/{path.name}": path.read_bytes() for path in paths}
     flags = ["-std=c++14", *hls.definitions(config)]
@@ -139,7 +144,7 @@ def _files(board: Board, config: Config, core: str) -> dict[str, bytes]:
         "family": board.chip.family,
         "part": board.chip.part,
         "board_part": board.chip.board_part,
-        "config": asdict(config),
+        "config": {key: json.dumps(value) for key, value in asdict(config).items()},
         "manifest": {key: json.dumps(value) for key, value in manifest.items()},
     }
     scripts = shipped("overlays/vivado")

@@ -13,9 +13,9 @@ from unittest.mock import patch
 
 from cnna.costs.resources import estimate_resources
 from cnna.dse import folder
-from cnna.dse.edition import Edition
 from cnna.dse.measurements import Agreement, Timing, Usage
 from cnna.report.estimate import estimate_report
+from cnna.workers.edition import Edition
 from tests.fuzz import mutate
 from tests.fuzz.toml import STORED
 from tests.fuzz.verdicts import expect, expect_equal, json_of, strict_json
@@ -77,15 +77,16 @@ def _sweep(place):
     for name in ("space.toml", "board.toml"):
         shutil.copy(STORED / name, place.parent)
     with (
-        patch("cnna.dse.workers.check_tools", lambda until: _EDITION),
-        patch("cnna.dse.process.run_apart", _measure),
+        patch("cnna.dse.sweep.check_tools", lambda until: _EDITION),
+        patch("cnna.workers.process.run_apart", _measure),
     ):
         space = place.parent / "space.toml"
         return json_of("dse", STORED / "version1.cnna", "--config", space, "-o", place, "--jobs", 1)
 
 
-def _measure(jobs, graph, edition):
-    return [_stand_in(job, graph) for job in pickle.loads(jobs)]
+def _measure(task, graph, edition):
+    (jobs,) = pickle.loads(task).args
+    return [_stand_in(job, graph) for job in jobs]
 
 
 @cache

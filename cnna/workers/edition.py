@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from cnna import __version__
@@ -11,14 +14,15 @@ from cnna.toolchain.sources import shipped
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _SUFFIXES = (".py", ".sv", ".cpp", ".hpp")
+_READ_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
 class Edition:
-    """`yosys` is its version, or None for a sweep that stops before the RTL."""
+    """`yosys` is its version, or None for work that does not need it."""
 
     cnna: str
-    yosys: str | None
+    yosys: str | None = None
 
 
 def cnna_edition() -> str:
@@ -31,3 +35,20 @@ def cnna_edition() -> str:
     # Editors and file managers leave hidden files with the same suffixes.
     hashes = (hashlib.sha256(path.read_bytes()).digest() for path in files if path.name[0] != ".")
     return f"{__version__}+{hashlib.sha256(b''.join(sorted(hashes))).hexdigest()[:12]}"
+
+
+def file_sha256(path: str) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while piece := file.read(_READ_BYTES):
+            digest.update(piece)
+    return digest.hexdigest()
+
+
+def set_aside(folder: Path, results: Iterable[str]) -> None:
+    """Rename the results of another edition, which this one could not make again."""
+    number = next(n for n in count(1) if not any(folder.glob(f"*.earlier-{n}.*")))
+    for path in (folder / name for name in results):
+        if path.exists():
+            kept = path.rename(path.with_stem(f"{path.stem}.earlier-{number}"))
+            print(f"The earlier {path.name} is now {kept.name}.", file=sys.stderr)

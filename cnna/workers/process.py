@@ -1,7 +1,7 @@
-"""Runs jobs in a process of their own, so that a crash costs those jobs and no more.
+"""Runs a task in a process of its own, so that a crash costs that task and no more.
 
 The process, and every tool that it starts, ends as soon as its standard input closes. So none
-outlives a sweep or a Dask worker that is killed.
+outlives a command or a Dask worker that is killed.
 """
 
 from __future__ import annotations
@@ -15,21 +15,24 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
+from typing import Any
 
-from cnna.dse.edition import cnna_edition
-from cnna.dse.jobs import perform
-from cnna.dse.measurements import Failure, Result
 from cnna.errors import CnnaError
+from cnna.workers.edition import cnna_edition
 
-_START = "import sys; sys.path[:] = sys.argv[1:]; from cnna.dse.process import serve; serve()"
+_START = "import sys; sys.path[:] = sys.argv[1:]; import cnna.workers.process as p; p.serve()"
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _running: set[subprocess.Popen[bytes]] = set()
 
 
-def run_apart(jobs: bytes, graph: bytes, edition: str) -> list[Result]:
-    """The first two are pickles: a list of jobs, and the graph that they share or None.
+class Crash(Exception):
+    """A task's process ended without an answer."""
 
-    The process reads cnna's sources anew, and must find them to be of the sweep's `edition`.
+
+def run_apart(task: bytes, shared: bytes, edition: str) -> Any:
+    """The first two are pickles: a function, and the argument that it shares with other tasks.
+
+    The process reads cnna's sources anew, and must find them to be of this `edition`.
     """
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
@@ -44,7 +47,7 @@ def run_apart(jobs: bytes, graph: bytes, edition: str) -> list[Result]:
         with suppress(BrokenPipeError), process:
             assert process.stdin and process.stdout
             answer = b""
-            process.stdin.writelines([jobs, graph])
+            process.stdin.writelines([task, shared])
             process.stdin.flush()
             answer = process.stdout.read()
         _running.discard(process)
@@ -53,17 +56,19 @@ def run_apart(jobs: bytes, graph: bytes, edition: str) -> list[Result]:
             found = pickle.load(answers)  # apart, since another cnna's results may not load
             if found != edition:
                 raise CnnaError(
-                    f"the sweep began with cnna {edition}, but a job ran on {found}: cnna was "
+                    f"the work began with cnna {edition}, but a job ran on {found}: cnna was "
                     "changed meanwhile, or a worker has another. Give the command again, with "
                     "the same cnna everywhere."
                 )
-            return list(pickle.load(answers))
+            result = pickle.load(answers)
+            if isinstance(result, CnnaError):
+                raise result
+            return result
         log.seek(0)
         said = log.read().decode(errors="replace").strip().rpartition("\n")[2]
     status = process.wait()
     ending = f"by signal {-status}" if status < 0 else f"with status {status}"
-    error = f"its process ended {ending}." + (f" Its last words were: {said}" if said else "")
-    return [Failure(error)] * len(pickle.loads(jobs))
+    raise Crash(f"its process ended {ending}." + (f" Its last words were: {said}" if said else ""))
 
 
 def stop_all() -> None:
@@ -75,11 +80,14 @@ def stop_all() -> None:
 def serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # simulators print
-    jobs, graph = pickle.load(sys.stdin.buffer), pickle.load(sys.stdin.buffer)
+    task, shared = pickle.load(sys.stdin.buffer), pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with answers:
-        results = [perform(job, graph) for job in jobs]
-        answers.writelines(map(pickle.dumps, (cnna_edition(), results)))
+        try:
+            result = task(shared)
+        except CnnaError as error:
+            result = error
+        answers.writelines(map(pickle.dumps, (cnna_edition(), result)))
 
 
 def _end_with_parent() -> None:
