@@ -105,8 +105,9 @@ def print_table(heads: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
 
 def soak_all(workers: Sequence[Worker], options: argparse.Namespace) -> bool:
     cores = random_cores(options.seed, options.configs)
-    rows = ([core.board.name, *(getattr(core.config, key) for key in CIRCUIT)] for core in cores)
-    print_table(["board", *CIRCUIT], rows)
+    keys = [*CIRCUIT, "protection"]
+    rows = ([core.board.name, *(getattr(core.config, key) for key in keys)] for core in cores)
+    print_table(["board", *keys], rows)
     backends = [backend for backend in trial.LIBRARIES if getattr(options, backend)]
     seen, failures = {}, 0
     for backend in backends:

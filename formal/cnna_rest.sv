@@ -1,4 +1,4 @@
-// After an abort or a bus error the core halts, each port becomes quiet, and the run ends.
+// After an abort, a bus error or an alarm the core halts, each port becomes quiet, and the run ends.
 //
 // A port is stalled in a cycle in which it is the bus's turn and nothing moves. A fair bus is one
 // that does not stall a port for ever. So it is enough to bound the other cycles.
@@ -70,7 +70,7 @@ module cnna_rest
 
   assign fails = `FAILS(m_axi_program_r) || `FAILS(m_axi_weights_r) || `FAILS(m_axi_maps_r)
       || (WeightPorts == 2 && `FAILS(m_axi_weights2_r)) || `FAILS(m_axi_results_r)
-      || `FAILS(m_axi_results_b);
+      || `FAILS(m_axi_results_b) || (cnna_core.Protection != 0 && cnna_core.u_control.alarm_i);
   assign aborts = `TAKES(s_axi_control_aw) && cnna_core.s_axi_control_awaddr == RegAbort
       && cnna_core.s_axi_control_wstrb[0] && cnna_core.s_axi_control_wdata[0];
   assign all_quiet = u_program.quiet_i && u_maps.quiet_i && u_results.quiet_i && u_writes.quiet_i
@@ -81,6 +81,7 @@ module cnna_rest
     halted_q <= halt_i && !rst_i;
     ends_q   <= halt_i && !rst_i && all_quiet;
     run_halts : assert (!faults_q[1] || halt_i || idle_i);
+    run_reports : assert (!faults_q[1] || idle_i || cnna_core.u_control.status_q != StatusOk);
     run_stays_halted : assert (!halted_q || halt_i || ends_q);
     run_ends : assert (!ends_q || (idle_i && cnna_core.u_control.done_q));
     run_is_aborted : cover (ends_q && cnna_core.u_control.status_q == StatusAborted);

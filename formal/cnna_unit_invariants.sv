@@ -31,10 +31,10 @@ module cnna_fifo_invariants #(
 
   assign stored = count_t'(cnna_fifo.u_stored.count_q);
   assign held = stored + count_t'(live[0]) + count_t'(live[1]);
-  assign places[1:0] = {cnna_fifo.head_q, cnna_fifo.data_o};
+  assign places[1:0] = {cnna_fifo.head_q[Width-1:0], cnna_fifo.data_o};
   assign live[1:0] = {cnna_fifo.head_valid_q, BlockRam && cnna_fifo.valid_o};
   for (genvar k = 0; k < Depth; k++) begin : g_place
-    assign places[2+k] = cnna_fifo.memory[k];
+    assign places[2+k] = cnna_fifo.memory[k][Width-1:0];
     assign live[2+k] = count_t'(index_t'(index_t'(k) - cnna_fifo.read_q)) < stored;
   end
 

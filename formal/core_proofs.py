@@ -25,6 +25,7 @@ def _core(name: str, burst: int, **parameters: int) -> Design:
 _ALL = dict.fromkeys(("Fusion", "PixelReader", "Gating", "Pumping", "Pairing"), 1)
 _ALL |= {"WeightPorts": 2, "DepthwiseTaps": 2}
 FUSED = _core("fused", burst=2, WordBits=8, OutLanes=8, AxiBits=256, **_ALL)
+PROTECTED = _core("protected", burst=2, WordBits=8, OutLanes=8, AxiBits=256, Protection=2, **_ALL)
 PLAIN = _core("plain", burst=4, WordBits=16, OutLanes=4, AxiBits=32, Gating=0)
 
 
@@ -45,7 +46,7 @@ _SLOTS = _words("""
 # A run starts and stops at any time.
 _ANY_RUN = _words("""
     u_control.settling_q u_control.start_q u_control.abort_q u_control.read_error_q
-    u_control.write_error_q u_control.finished_i u_control.bad_instruction_i
+    u_control.write_error_q u_control.finished_i u_control.bad_instruction_i u_control.alarm_i
 """)
 _ANY_BOX = _words("*u_bursts.left_m1_q *u_bursts.row_address *u_bursts.at_end")
 # Every loop and every wait ends at any time.
@@ -82,6 +83,7 @@ def _control(core: Design) -> Iterator[Proof]:
         assumes=(*_RESET, "u_surroundings.u_host_*"),
         frees=_words("""
             *.any_open u_control.settling_q u_control.finished_i u_control.bad_instruction_i
+            u_control.alarm_i
         """),
     )
     yield Proof(
@@ -333,5 +335,6 @@ def _pixels(core: Design) -> Proof:
 
 PROOFS = [
     *(*_control(FUSED), *_units(FUSED), *_buses(FUSED), _pixels(FUSED)),
+    *(*_control(PROTECTED), *_units(PROTECTED), *_buses(PROTECTED), _pixels(PROTECTED)),
     *(*_control(PLAIN), *_units(PLAIN), *_buses(PLAIN), _idle_port(PLAIN)),
 ]

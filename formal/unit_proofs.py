@@ -1,4 +1,4 @@
-"""The proofs of single units, at their real widths: bursts, the two clocks, and the arithmetic."""
+"""The proofs of single units, at their real widths: bursts, clocks, arithmetic and checks."""
 
 from __future__ import annotations
 
@@ -74,10 +74,16 @@ def _pairs(word_bits: int, sum_bits: int) -> Iterator[Proof]:
         Method.ONE_PASS,
         claims=("result_*",),
         covers=("result_*",),
-        fault=Fault("array", "2 * WordBits + $clog2(InLanes) + Pairing", "2 * WordBits"),
+        fault=Fault("types_pkg", "2 * word_bits + $clog2(in_lanes) + pairing", "2 * word_bits"),
         assumes=("algebra_*", "cells_multiply"),
         frees=("difference", "sum"),
     )
+
+
+def _checks(name: str, fault: Fault, **parameters: int) -> Proof:
+    files = ("formal/cnna_unit_invariants.sv", "formal/cnna_checks_proof.sv")
+    design = Design(name, "cnna_checks_proof", files, parameters, unknown_steps=3)
+    return _whole("checks", design, fault)
 
 
 PROOFS = [
@@ -97,4 +103,6 @@ PROOFS = [
     *_rescale(16, 48, 25),  # as it stands before a gate
     *_pairs(8, 32),
     *_pairs(16, 48),
+    _checks("direct", Fault("fifo", "rst_i || push_i || read", "rst_i || push_i")),
+    _checks("block-ram", Fault("residue", "2'(Words % 3)", "2'd0"), BlockRam=1),
 ]

@@ -15,10 +15,9 @@ module cnna_residue
 );
   localparam int Stages = residue_cycles(Words, Width, Signed);
 
-  function automatic logic [63:0][1:0] residues_of_six_bits();
-    for (int k = 0; k < 64; k++) residues_of_six_bits[k] = 2'(k % 3);
-  endfunction
-  localparam logic [63:0][1:0] Residues = residues_of_six_bits();
+  // The contents of the two LUTs: which numbers of six bits leave 1, and which leave 2.
+  localparam logic [63:0] LeaveOne = 64'({22{3'b010}});
+  localparam logic [63:0] LeaveTwo = 64'({22{3'b100}});
 
   for (genvar s = 0; s <= Stages; s++) begin : g_stage
     localparam int Pairs = (residue_pairs(Words, Width, Signed) + 3 ** s - 1) / 3 ** s;
@@ -31,10 +30,13 @@ module cnna_residue
       assign pairs = words_i;
     end else begin : g_later
       logic [Pairs-1:0][5:0] threes;
+      residue_t [Pairs-1:0] residues;
+
       assign threes = (6 * Pairs)'(g_stage[s-1].pairs);
-      always_ff @(posedge clk_i) begin
-        for (int k = 0; k < Pairs; k++) pairs[2*k+:2] <= Residues[threes[k]];
+      for (genvar k = 0; k < Pairs; k++) begin : g_pair
+        assign residues[k] = {LeaveTwo[threes[k]], LeaveOne[threes[k]]};
       end
+      always_ff @(posedge clk_i) pairs <= residues;
     end
   end
 

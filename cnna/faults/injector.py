@@ -1,4 +1,4 @@
-"""A simulator whose registers can be flipped, saved and restored. sim/injector.cpp is its half."""
+"""A simulator whose registers can be flipped, saved and restored, through sim/faults/."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Build:
 
 def build(config: Config) -> Build:
     found = sites(rtl.sources(), options := verilated.parameter_options(config))
-    extras = [shipped("sim") / name for name in ("cnna_reads.sv", "injector.cpp")]
+    extras = [shipped("sim/faults") / name for name in ("cnna_reads.sv", "injector.cpp")]
     design, label = [found.public, *rtl.sources(), *extras], verilated.array(config)
     library = verilated.library_of(
         design, options, f"soft errors in {label}", pumping=config.pumping

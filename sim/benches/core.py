@@ -116,23 +116,38 @@ def slow_pixels(device: CocotbDevice) -> None:
         _check(device, program)
 
 
+def _reading_poison(tiles: int, words: int) -> Program:
+    """Its LOADs read some of the scratchpad's last `words`, which no STORE has written."""
+    program = _program(tiles, flood=True)
+    ring = isa.PLACE.pack(ring=job()[0].scratchpad_words - words, words=words)
+    unwritten = {"on_chip": True, "pixels": False, "source": int.from_bytes(ring, "little")}
+    program.instructions = [
+        one | unwritten | {"row_stride": 0, "planes": 1}
+        if one["opcode"] == isa.Opcode.LOAD
+        else one
+        for one in program.instructions
+        if not (one["opcode"] == isa.Opcode.STORE and one["on_chip"])
+    ]
+    return program
+
+
+@core_bench
+def soft_errors(device: CocotbDevice) -> None:
+    """Noise has the wrong parity in half of its words, and to read one ends the run."""
+    for _ in range(3):
+        _expect_stop(device, _reading_poison(12, words=32), Status.SOFT_ERROR)
+
+
 @core_bench
 def poison(device: CocotbDevice) -> None:
     """The simulator keeps nothing in the scratchpad from one run to the next."""
-    word = int.from_bytes(isa.PLACE.pack(ring=job()[0].scratchpad_words - 1, words=1), "little")
-    unwritten = {"on_chip": True, "pixels": False, "source": word, "row_stride": 0, "planes": 1}
 
     def differs(program: Program) -> bool:
-        program.instructions = [
-            one | unwritten if one["opcode"] == isa.Opcode.LOAD else one
-            for one in program.instructions
-            if not (one["opcode"] == isa.Opcode.STORE and one["on_chip"])
-        ]
         first, second = (_run(device, program, None)[REPORT_BYTES:] for _ in range(2))
         return bool((first != second).any())
 
     # Padding or a clamp can hide the word from one program's results.
-    programs = (_program(1, flood=True) for _ in range(8))
+    programs = (_reading_poison(1, words=1) for _ in range(8))
     assert any(map(differs, programs)), "a word that no STORE wrote was the same in both runs"
 
 

@@ -15,6 +15,7 @@ QUICK = [
     *("fused-queues", "fused-fences", "fused-write-places", "fused-maps-reads"),
     *("256x128-bursts", "single-handover", "rescale8-parts", "rescale8-algebra"),
     *("pairs8-cells", "pairs8-algebra", "pairs8-result"),
+    *("protected-queues", "block-ram-checks"),
 ]
 
 

@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 from dataclasses import fields, replace
 from functools import cache
-from itertools import combinations
+from itertools import combinations, cycle
 from random import Random
 from typing import NamedTuple
 
@@ -12,12 +12,11 @@ import numpy as np
 
 from cnna.errors import CnnaError
 from cnna.hardware import boards
-from cnna.hardware.config import _CHOICES as _NUMBERS
-from cnna.hardware.config import _REAL_RANGES, _WHOLE_RANGES, PROTECTIONS, Config
+from cnna.hardware.config import _CHOICES, _REAL_RANGES, _WHOLE_RANGES, Config
 
-_CHOICES = _NUMBERS | {"protection": PROTECTIONS}
-# The others take no new simulator, so each case draws its own.
-CIRCUIT = [each.name for each in fields(Config) if each.name not in _REAL_RANGES]
+# The clock and the DRAM take no new simulator, so each case draws its own.
+CIRCUIT = [each.name for each in fields(Config) if each.name in _CHOICES | _WHOLE_RANGES]
+_PROTECTIONS = ("full", "none", "full", "parity", "none")  # which the cores take in turn
 _CANDIDATES = 40  # for each core
 _WIDE_EVERY = 8  # a simulator takes long to build and to run, the more so the wider it is
 _MOST_CELLS = {False: 256, True: 4096}
@@ -44,7 +43,10 @@ def random_cores(seed, count):
         cells = _MOST_CELLS[number % _WIDE_EVERY == 0]
         cores.append(max((_legal_core(rng, cells) for _ in range(_CANDIDATES)), key=novelty))
         seen |= _traits(cores[-1])
-    return cores
+    return [
+        Core(board, replace(config, protection=level))
+        for (board, config), level in zip(cores, cycle(_PROTECTIONS))
+    ]
 
 
 def with_random_timing(core, rng, *, extreme):

@@ -8,13 +8,14 @@ from cnna.errors import CnnaError
 from cnna.graph import Format
 from tests.cores import CONFIGS
 from tests.soak.case import INPUT, Case, defaults, sources, with_sources
+from cnna.hardware.config import _REAL_RANGES
 from tests.soak.configs import CIRCUIT, least
 
 CIRCUITS = 12
 _LABELS = ("name", "make", "seed")
 _SIZES = ("shape", "window", "factor", "counted_pads")  # any other list is a table
 _USUAL_FORMATS = {8: "q2.6", 16: "q2.14"}
-_USUAL_TIMING = {key: value for key, value in vars(CONFIGS["4x8"]).items() if key not in CIRCUIT}
+_USUAL_TIMING = {key: getattr(CONFIGS["4x8"], key) for key in _REAL_RANGES}
 
 
 def shrunk(case, fails, *, trials=2000, circuits=CIRCUITS):

@@ -96,6 +96,8 @@ def _compared(driver, net, x, pixels):
             if difference := _difference(batch.values[name], expected[name][part]):
                 way = " from frames" * batch.of_frames
                 return Outcome(MISMATCH, f"{name}{way}, from sample {part.start}: {difference}")
+    if driver.soft_errors:
+        return Outcome("false alarm", f"{driver.soft_errors} batches ran again")
     if (moved := driver.device.bytes_moved()) != planned:
         return Outcome("wrong traffic", f"the DRAM counted {moved - planned:+} bytes")
     return Outcome()

@@ -1,4 +1,4 @@
-// What a campaign of soft errors needs beside harness.cpp, for cnna/faults/injector.py: the core's
+// What a campaign of soft errors needs beside the harness, for cnna/faults/injector.py: the core's
 // registers by name, and checkpoints of them and of the DRAM.
 #include <verilated_syms.h>
 
