@@ -19,7 +19,7 @@ UNITS = {
     "scratchpad": ("g_scratchpad.u_scratchpad",),
     "weights": ("u_weights", "u_compute.u_weight_loader"),
     "sequencer": ("u_compute",),
-    "array": ("u_compute.u_array",),
+    "array": ("u_compute.u_array", "u_compute.g_checked.u_array_check"),
     "accumulators": ("u_compute.u_accumulators",),
     "drain": ("u_operand_boxes", "u_operands", "u_drain"),
     "store": ("u_store", "u_writer"),

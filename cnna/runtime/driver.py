@@ -233,13 +233,13 @@ class Driver:
                 if not self.config.protection_level or isinstance(error, control.Stuck):
                     raise
                 self.soft_errors += 1
+                image.rewrite()  # a flipped address may have sent a write anywhere
                 if attempt == ATTEMPTS:
                     raise CheckError(
                         f"{error} This batch failed {ATTEMPTS} times in a row, so it is no passing "
                         "soft error. Load the overlay again, which also rewrites the FPGA's "
                         "configuration. If it fails then, lower the clock and check the supply."
                     ) from None
-                image.rewrite()  # a flipped address may have sent a write anywhere
 
     def _attempt(self, image: Image, batch: Batch, *, pauses: bool) -> Iterator[bool]:
         """The stages from the first run to the last."""

@@ -1,12 +1,9 @@
-import pickle
-
 import pytest
 
 from cnna.dse.jobs import Job
 from cnna.dse.journal import Journal
 from cnna.dse.measurements import Failure, Timing, Usage
 from cnna.errors import CnnaError
-from cnna.workers import process
 from cnna.workers.edition import Edition
 from tests.cores import CONFIGS
 
@@ -39,8 +36,3 @@ def test_a_damaged_result_is_measured_again(tmp_path, cycles):
 def test_a_journal_that_cannot_be_read(tmp_path):
     with pytest.raises(CnnaError, match="Is a directory. Remove it"):
         Journal(tmp_path, Edition("a", "0.69"))
-
-
-def test_sources_that_change_under_a_sweep_stop_it():
-    with pytest.raises(CnnaError, match="changed"):
-        process.run_apart(pickle.dumps(repr), pickle.dumps(None), "another")

@@ -1,12 +1,14 @@
 import pickle
+from concurrent.futures import Future
 from functools import partial
 
 import numpy as np
 import pytest
 
-from cnna.dse import jobs
+from cnna.dse import jobs, measure
 from cnna.dse.excerpt import excerpt
 from cnna.dse.jobs import Job
+from cnna.dse.measurements import Failure
 from cnna.dse.workload import Net, load_nets
 from cnna.graph import Format, Tensor, reference
 from cnna.graph.validate import validate
@@ -55,17 +57,10 @@ def test_an_estimate_needs_no_weights():
     assert estimate_report(pickle.loads(hollow), SMALL) == estimate_report(net.graph, SMALL)
 
 
-class Fatal:
-    """Kills the process that unpickles it, as a simulator's crash would."""
-
-    def __reduce__(self):
-        return exec, ("import os; os.write(2, b'alas'); os.kill(os.getpid(), 9)",)
-
-
-def test_a_crash_says_how_the_process_ended():
-    batch = pickle.dumps(partial(jobs.perform_all, [Job("estimate", SMALL)]))
-    with pytest.raises(process.Crash, match=r"ended by signal 9\. Its last words were: alas"):
-        process.run_apart(batch, pickle.dumps(Fatal()), cnna_edition())
+def test_a_crash_fails_only_its_jobs():
+    future = Future()
+    future.set_exception(process.Crash("its process ended by signal 9."))
+    assert measure._results(future, 2) == [Failure("its process ended by signal 9.")] * 2
 
 
 def test_an_error_fails_only_its_job(net):

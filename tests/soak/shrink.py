@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from cnna.errors import CnnaError
 from cnna.graph import Format
+from cnna.hardware.config import _REAL_RANGES
 from tests.cores import CONFIGS
 from tests.soak.case import INPUT, Case, defaults, sources, with_sources
-from cnna.hardware.config import _REAL_RANGES
 from tests.soak.configs import CIRCUIT, least
 
 CIRCUITS = 12
