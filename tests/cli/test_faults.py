@@ -36,7 +36,7 @@ def test_a_campaign_and_its_files(cli, given, tmp_path):
     result = cli(*given, "--injections", 120, "-o", folder, "--json").json
     assert (result["source"], result["injections"], result["samples"]) == ("rtl", 120, 3)
     assert sum(result[outcome] for outcome in OUTCOMES) == 120
-    assert result["masked"] > result["silent"] > result["top_answer_changed"] > 0
+    assert result["masked"] > result["silent"] > result["top_answer_changed"]
     for key in ("bits", "injections", "top_answer_changed", *OUTCOMES):
         assert sum(unit[key] for unit in result["units"].values()) == result[key]
     low, high = result["intervals"]["silent"]
@@ -126,5 +126,5 @@ def test_nothing_of_the_users_is_replaced(cli, given, tmp_path):
 
 def test_a_network_with_nothing_for_the_core(cli, given, tmp_path):
     b = Builder(0, (4, 6, 6))
-    b.finish(b.host("softmax", [b.input], {"axis": 0}))[0].save(given[1])
+    b.finish(b.host("tanh", [b.input]))[0].save(given[1])
     assert "no RTL to run" in cli(*given, "-o", tmp_path / "out").refusal

@@ -21,7 +21,7 @@ def network(*, host_layer=False):
     b = Builder(0, (4, 6, 6), samples=3)
     first = b.conv(b.input, 8, same(3), table="gated")
     if host_layer:
-        first = b.host("softmax", [first], {"axis": 0})
+        first = b.host("tanh", [first])
     mixed = b.conv(b.depthwise(first, same(3), relu=True), 8, residual=first)
     return b.finish(b.dense(b.max_pool(mixed), 10))
 

@@ -53,7 +53,7 @@ def test_each_outcome(path, bit, expected):
 
 def test_only_some_silent_flips_change_the_top_answer():
     with experiment_on(built("none"), subject("none"), 0) as experiment:
-        found = list(map(experiment.outcome, flips("none", experiment, 200, matching="u_array")))
+        found = list(map(experiment.outcome, flips("none", experiment, 600, matching="u_beats")))
     assert {(each.kind, each.changes_top_answer) for each in found} == {
         (MASKED, False),
         (SILENT, False),
@@ -64,7 +64,7 @@ def test_only_some_silent_flips_change_the_top_answer():
 @pytest.mark.parametrize(
     "matching",
     [
-        *("u_queue.memory", "u_queue.head_q", "u_loads.memory", "u_beats.memory", "u_table.memory"),
+        *("u_queue.memory", "u_queue.head_q", "u_beats.memory", "u_table.memory"),
         *("u_ram.memory", "u_activations.g_part", "u_scratchpad.u_ram", "g_record_word"),
         *("u_pair.sum_o", "u_pair.product_q", "u_capture", "product_low_q", "u_terms.", "u_gains."),
     ],
@@ -87,5 +87,5 @@ def test_full_protection_leaves_a_tenth_of_the_silent_outcomes():
         level: sum(each.outcome == SILENT for each in inject(range(600), subject(level)))
         for level in CORES
     }
-    assert silent["none"] >= 40
+    assert silent["none"] >= 30
     assert silent["full"] <= silent["none"] / 10

@@ -40,8 +40,8 @@ def open_core(monkeypatch):
     def open_core(protection):
         device = Struck(protection)
         monkeypatch.setattr(accelerator, "Simulator", lambda *_: device)
-        monkeypatch.setitem(accelerator._LIBRARIES, "rtl", lambda _: None)
-        return cnna.Accelerator(backend="rtl", overrides=vars(CORES[protection])), device
+        monkeypatch.setitem(accelerator._SIMULATORS, "rtl", lambda _: None)
+        return cnna.Accelerator(backend="rtl", board="kv260", overrides=vars(CORES[protection])), device
 
     return open_core
 
