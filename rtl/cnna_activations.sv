@@ -29,11 +29,13 @@ module cnna_activations
     input  logic                copy_valid_i,
     input  logic [WordBits-1:0] copy_i,
     input  logic                copy_last_i,
+    input  logic                copy_spoiled_i,        // a cycle after its word
     output logic                filled_o,
     input  logic                read_i,
     input  logic [        15:0] read_index_i[Pixels],
     input  logic [        15:0] pad_index_i,
     input  logic [  Pixels-1:0] pads_i,
+    input  logic [  Pixels-1:0] discards_i,            // like `pads_i`: the word is of no use
     input  logic                free_i,                // with the slot's last read
     output logic [WordBits-1:0] word_o      [Pixels]
 );
@@ -118,8 +120,8 @@ module cnna_activations
   logic from_last_bank;
   cnna_delay #(.Cycles(2)) u_bank (.clk_i, .data_i(read_q[Banks-1]), .data_o(from_last_bank));
 
-  // A padded pixel reads anywhere, and so may one that only fills up a cycle or a row of taps. Past
-  // the end of the slot's box, a word has no parity to check.
+  // A pixel that only fills up a cycle or a row of taps may read anywhere. Past the end of the
+  // slot's box, a word has no parity to check.
   logic [Pixels-1:0] in_box;
   logic [Parts-1:0][Banks-1:0] alarms;
   logic write_alarm;
@@ -155,11 +157,12 @@ module cnna_activations
           .write_i      (write_q[b][k]),
           .write_index_i(write_index_q),
           .write_data_i (write_data[k]),
+          .spoils_i     (Protection != 0 && copy_spoiled_i),
           .read_i       (read_q[b]),
-          .check_i      (read_q[b] ? in_box : '0),
+          .check_i      (read_q[b] ? in_box & ~discards_i : '0),
           .read_index_i (read_index),
           .read_data_o  (data),
-          .alarm_o(alarms[k][b])
+          .alarm_o      (alarms[k][b])
       );
     end
     for (genvar p = 0; p < Pixels; p++) begin : g_pixel

@@ -2,6 +2,7 @@
 // beside its writer, or else two, of which the second shares the writer's port and so must not read
 // during a write. Reading an index in the cycle of its write is not defined.
 // `check_i` comes with a read whose word has been written, and so has a parity to check.
+// `spoils_i` comes with a write whose word is damaged already, and gives it the wrong parity.
 module cnna_bank
   import cnna_types_pkg::*;
 #(
@@ -17,6 +18,7 @@ module cnna_bank
     input  logic                 write_i,
     input  logic [IndexBits-1:0] write_index_i,
     input  logic [    Width-1:0] write_data_i,
+    input  logic                 spoils_i,
     input  logic                 read_i,
     input  logic [  Readers-1:0] check_i,
     input  logic [IndexBits-1:0] read_index_i[Readers],
@@ -31,7 +33,7 @@ module cnna_bank
     (* no_rw_check *) logic [SealedBits-1:0] words[Depth];
   end
 
-  logic [SealedBits-1:0] sealed, first_q;
+  logic [SealedBits-1:0] sound, sealed, first_q;
   logic [Readers-1:0][SealedBits-1:0] output_q;
   logic [Readers-1:0] checks;
 
@@ -63,7 +65,8 @@ module cnna_bank
       .clk_i, .data_i(check_i), .data_o(checks)
   );
   cnna_parity #(.Width(Width), .Readers(Readers), .Protection(Protection)) u_parity (
-      .clk_i, .data_i(write_data_i), .sealed_o(sealed), .check_i(checks), .stored_i(output_q),
+      .clk_i, .data_i(write_data_i), .sealed_o(sound), .check_i(checks), .stored_i(output_q),
       .alarm_o
   );
+  assign sealed = sound ^ SealedBits'(spoils_i) << Width;
 endmodule

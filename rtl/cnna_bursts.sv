@@ -49,7 +49,7 @@ module cnna_bursts
       .step_i   (state_q == StartRow),
       .at_end_i (at_end),
       .value_o  (row_address),
-      .alarm_o(alarms[0])
+      .alarm_o  (alarms[0])
   );
 
   assign to_boundary_m1 = ~beat_q[BurstShift-1:0];

@@ -37,6 +37,7 @@ module cnna_compute
     input  logic                                 copy_valid_i,
     input  logic [         InLanes*WordBits-1:0] copy_i,
     input  logic                                 copy_last_i,
+    input  logic                                 copy_spoiled_i,
     input  logic                                 weights_valid_i,
     input  logic [               WeightBits-1:0] weights_i,
     output logic                                 weights_pop_o,
@@ -100,11 +101,12 @@ module cnna_compute
 
   logic [InLanes*WordBits-1:0] word[Pixels];
   logic [InLanes-1:0][WordBits-1:0] values[Pixels], values_q[Pixels], tapped_q[Pixels];
-  logic [Pixels-1:0] takes_pad_value;
+  logic [Pixels-1:0] discards, takes_pad_value;
   logic [WordBits-1:0] pad_value, pad_value_at_word;
   logic pads_from_slot_q, swap_at_array, tapped_at_word;
 
   assign pad_value = pixel.maximum ? {1'b1, (WordBits - 1)'(0)} : WordBits'($signed(padding.value));
+  assign discards = pads_from_slot_q ? '0 : outside;
 
   cnna_activations #(
       .WordBits(InLanes * WordBits), .DataBits(MapBits), .SlotWords(SlotWords), .Pixels(Pixels),
@@ -113,10 +115,11 @@ module cnna_compute
       .clk_i, .rst_i, .fill_i, .fill_done_o, .copy_wanted_o, .copy_valid_i, .copy_i, .copy_last_i,
       .beat_valid_i(map_valid_i), .beat_i(map_i), .beat_last_i(map_last_i), .beat_pop_o(map_pop_o),
       .filled_o(filled), .read_i(pixel.valid), .read_index_i(index), .free_i(frees), .word_o(word),
-      .pad_index_i(padding.index), .pads_i(pads_from_slot_q ? outside : '0), .alarm_o(alarms[2])
+      .pad_index_i(padding.index), .pads_i(pads_from_slot_q ? outside : '0),
+      .discards_i(discards), .copy_spoiled_i, .alarm_o(alarms[2])
   );
   cnna_delay #(.Width(Pixels), .Cycles(BufferCycles - 1)) u_padding (
-      .clk_i, .data_i(pads_from_slot_q ? '0 : outside), .data_o(takes_pad_value)
+      .clk_i, .data_i(discards), .data_o(takes_pad_value)
   );
   cnna_delay #(.Width(WordBits), .Cycles(BufferCycles)) u_pad_value (
       .clk_i, .data_i(pad_value), .data_o(pad_value_at_word)
@@ -197,7 +200,8 @@ module cnna_compute
       .late_i({late_pieces, late_weights}), .alarm_o(alarms[4])
   );
   cnna_delay_check #(
-      .Width($bits(pixel_t)), .Cycles(ToArrayCycles + ArrayCycles - AccumulatorLead), .Protection(Protection)
+      .Width($bits(pixel_t)), .Cycles(ToArrayCycles + ArrayCycles - AccumulatorLead),
+      .Protection(Protection)
   ) u_pixel_check (
       .clk_i, .valid_i(1'b1), .data_i(pixel), .late_i(pixel_at_accumulators), .alarm_o(alarms[5])
   );
@@ -205,7 +209,9 @@ module cnna_compute
   if (Protection == FullProtection) begin : g_checked
     logic valid_at_word;
 
-    cnna_delay #(.Cycles(BufferCycles)) u_valid (.clk_i, .data_i(pixel.valid), .data_o(valid_at_word));
+    cnna_delay #(.Cycles(BufferCycles)) u_valid (
+        .clk_i, .data_i(pixel.valid), .data_o(valid_at_word)
+    );
     cnna_array_check #(
         .WordBits(WordBits), .SumBits(SumBits), .ProductsPerDsp(ProductsPerDsp),
         .InLanes(InLanes), .OutLanes(OutLanes), .StripLanes(StripLanes), .Pairing(Pairing),

@@ -202,8 +202,8 @@ module cnna_core
   logic [31:0] program_length, cycles;
   logic rst, halt, bad_instruction, program_ended, stores_idle, fence_passed, write_ready;
 
-  // An alarm takes three cycles from a flipped bit to the status. The last beat of a run is sent as
-  // long before its end, so there is no time for another stage.
+  // A flip in the writer's last beat reaches the status in four cycles. The run may end as soon as
+  // that, so there is no time for another stage.
   logic [12:0] alarms, late_alarms;
   cnna_delay #(.Width($bits(alarms)), .Cycles(Protection != 0 ? 1 : 0)) u_alarms (
       .clk_i(aclk), .data_i(alarms), .data_o(late_alarms)
@@ -256,7 +256,7 @@ module cnna_core
   // The scratchpad
   chip_box_t copy_box, residual_box;
   chip_write_t chip_write;
-  logic copy_push, copy_wanted, copy_valid, copy_last;
+  logic copy_push, copy_wanted, copy_valid, copy_last, copy_spoiled;
   logic residual_push, residual_room, residual_valid, residual_pop;
   logic [InLanes*WordBits-1:0] copy, residual;
   logic [MapBits-1:0] drained;
@@ -269,12 +269,14 @@ module cnna_core
         .clk_i(aclk), .rst_i(rst), .write_i(chip_write), .beat_i(drained),
         .copy_push_i(copy_push), .copy_box_i(copy_box), .copy_wanted_i(copy_wanted),
         .copy_valid_o(copy_valid), .copy_last_o(copy_last), .copy_o(copy),
+        .copy_spoiled_o(copy_spoiled),
         .residual_push_i(residual_push), .residual_box_i(residual_box),
         .residual_room_o(residual_room), .residual_valid_o(residual_valid), .residual_o(residual),
         .residual_pop_i(residual_pop), .alarm_o(alarms[2])
     );
   end else begin : g_no_scratchpad
-    assign {copy_valid, copy_last, copy, residual_room, residual_valid, residual, alarms[2]} = '0;
+    assign {copy_valid, copy_last, copy, residual_room, residual_valid, residual} = '0;
+    assign {copy_spoiled, alarms[2]} = '0;
 
     logic unused_requests;
     assign unused_requests = ^{
@@ -367,6 +369,7 @@ module cnna_core
       .map_pop_o(slot_beat_pop),
       .fill_i(fill), .fill_done_o(fill_done), .copy_wanted_o(copy_wanted),
       .copy_valid_i(copy_valid), .copy_i(copy), .copy_last_i(copy_last),
+      .copy_spoiled_i(copy_spoiled),
       .weights_valid_i(weights_valid), .weights_i(weights_beat), .weights_pop_o(weights_pop),
       .slot_finished_o(slot_finished), .slot_freed_i(slot_freed),
       .drain_i(drain_read), .drain_slot_i(drain_slot), .drain_index_i(drain_index),
@@ -416,8 +419,8 @@ module cnna_core
       .box_done_o(operands_box_done),
       .ar_o(results_ar), .arready_i(m_axi_results_arready), .rvalid_i(m_axi_results_rvalid),
       .rdata_i(m_axi_results_rdata), .rlast_i(m_axi_results_rlast),
-      .valid_o(operands_valid), .data_o(operands_beat), .last_o(unused_operands_last), .pop_i(operands_pop),
-      .alarm_o(alarms[9])
+      .valid_o(operands_valid), .data_o(operands_beat), .last_o(unused_operands_last),
+      .pop_i(operands_pop), .alarm_o(alarms[9])
   );
 
   cnna_drain #(

@@ -1,6 +1,6 @@
 // A simple dual-port RAM of any depth, in banks with a registered multiplexer behind them: data
 // follows its index by three cycles. Reading an index in the cycle of its write is not defined.
-// With Protection, only words that have been written may be read.
+// `alarm_o` comes a cycle after a word with the wrong parity, which may be one that was never written.
 module cnna_deep_ram
   import cnna_pkg::*;
   import cnna_types_pkg::*;
@@ -42,7 +42,7 @@ module cnna_deep_ram
 
     assign index[0] = read_index_i[Bits-1:0];
     cnna_bank #(.Width(SealedBits), .Depth(Words), .Uram(Uram)) u_ram (
-        .clk_i, .write_data_i(sealed), .check_i(1'b0), .alarm_o(unused_alarm),
+        .clk_i, .write_data_i(sealed), .spoils_i(1'b0), .check_i(1'b0), .alarm_o(unused_alarm),
         .write_i      (write_i && write_bank == BankBits'(b)),
         .write_index_i(write_index_i[Bits-1:0]),
         .read_i       (read_i && read_bank == BankBits'(b)),

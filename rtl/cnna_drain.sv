@@ -175,7 +175,8 @@ module cnna_drain
       .strides_i({
         IndexBits'(store.row_step), column_step_q, IndexBits'(0), IndexBits'(store.pool_row_step),
         IndexBits'(1)
-      }), .alarm_o(alarms[1])
+      }),
+      .alarm_o(alarms[1])
   );
 
   assign takes_segment = Gating != 0 && state_q == Table && operand_valid_i;

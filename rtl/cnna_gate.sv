@@ -115,7 +115,7 @@ module cnna_gate
       .clk_i, .valid_i(1'b1), .data_i(factor_q), .late_i(late_factor), .alarm_o(alarms[1])
   );
   cnna_delay_check #(.Width(1 + 16), .Cycles(8), .Protection(Protection)) u_residual_check (
-      .clk_i, .valid_i(valid_i), .data_i({gate_i == GateProduct, residual_i}),
+      .clk_i, .valid_i, .data_i({gate_i == GateProduct, residual_i}),
       .late_i({multiplies, residual}), .alarm_o(alarms[2])
   );
   cnna_delay_check #(.Width(16), .Cycles(2), .Protection(Protection)) u_value_check (

@@ -49,7 +49,8 @@ module cnna_operands
   assign alarm_o = alarms != '0;
 
   cnna_fenced_queue #(.Width($bits(ticket_t) + $bits(store_t)), .Protection(Protection)) u_queue (
-      .clk_i, .rst_i, .push_i, .instruction_i({Fusion != 0 ? ticket_i : '0, store_i & Read}), .room_o, .fence_passed_i,
+      .clk_i, .rst_i, .push_i, .room_o, .fence_passed_i,
+      .instruction_i({Fusion != 0 ? ticket_i : '0, store_i & Read}),
       .valid_o(valid), .instruction_o({ticket, store}), .pop_i(pop), .alarm_o(alarms[0])
   );
   cnna_nest #(.Levels(1)) u_planes (

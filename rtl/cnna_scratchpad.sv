@@ -2,6 +2,8 @@
 // cycle is read: for the residuals, which run ahead into a FIFO, or else for a LOAD's copy.
 // A copy's words come ReadCycles after `copy_wanted_i` at the soonest, and must be taken. The next
 // copy starts only when the last has arrived, so that `copy_wanted_i` is known to be meant for it.
+// A tile that is all padding copies a word which it never uses, and which may not have been written.
+// So a copy with the wrong parity raises no alarm here: `copy_spoiled_o` follows it to its slot.
 module cnna_scratchpad
   import cnna_pkg::*;
   import cnna_types_pkg::*;
@@ -23,6 +25,7 @@ module cnna_scratchpad
     output logic                copy_valid_o,
     output logic                copy_last_o,
     output logic [WordBits-1:0] copy_o,
+    output logic                copy_spoiled_o,  // a cycle later
     input  logic                residual_push_i,
     input  chip_box_t           residual_box_i,
     output logic                residual_room_o,
@@ -41,6 +44,13 @@ module cnna_scratchpad
   logic unused_copy_room, unused_residual_last, unused_word_room;
 
   logic [3:0] alarms;
+  logic spoiled, was_residual;
+
+  cnna_delay #(.Cycles(Protection != 0 ? 1 : 0)) u_was_residual (
+      .clk_i, .data_i(residual_arrives), .data_o(was_residual)
+  );
+  assign alarms[2] = spoiled && was_residual;
+  assign copy_spoiled_o = spoiled && !was_residual;
   assign alarm_o = alarms != '0;
 
   cnna_ring_reader #(.Words(Words), .Protection(Protection)) u_copies (
@@ -75,7 +85,7 @@ module cnna_scratchpad
 
   cnna_deep_ram #(.Width(WordBits), .Depth(Words), .Uram(Uram), .Protection(Protection)) u_ram (
       .clk_i, .write_i(write_q), .write_index_i(write_index_q), .write_data_i(gathered_q),
-      .read_i(read_q), .read_index_i(read_index_q), .read_data_o(copy_o), .alarm_o(alarms[2])
+      .read_i(read_q), .read_index_i(read_index_q), .read_data_o(copy_o), .alarm_o(spoiled)
   );
   cnna_delay #(.Width(3), .Cycles(ReadCycles)) u_reader (
       .clk_i, .data_i({reads_residual, copies, copies && copy_ends}),

@@ -53,7 +53,9 @@ def test_each_outcome(path, bit, expected):
 
 def test_only_some_silent_flips_change_the_top_answer():
     with experiment_on(built("none"), subject("none"), 0) as experiment:
-        found = list(map(experiment.outcome, flips("none", experiment, 600, matching="u_beats")))
+        drawn = flips("none", experiment, 600, matching="g_record_word")
+        late = (replace(flip, cycle=experiment.cycles - 1 - flip.cycle // 10) for flip in drawn)
+        found = list(map(experiment.outcome, late))
     assert {(each.kind, each.changes_top_answer) for each in found} == {
         (MASKED, False),
         (SILENT, False),

@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cnna.graph import Format
+from cnna.graph import Format, Window
+from tests.builder import Builder
 from tests.cores import PROTECTED, assert_exact, driver_for, format_for
 from tests.random_chains import eager_chains, random_chain
 from tests.random_networks import random_network
@@ -35,6 +36,14 @@ def test_random_networks(driver, seed):
 def test_chains(driver, seed):
     with eager_chains(rows=1 + seed):
         assert_exact(driver, *random_chain(seed, format_for(driver.config)), keep_all=False)
+
+
+def test_a_tile_that_is_all_padding_may_copy_a_word_that_was_never_written(driver):
+    b = Builder(0, (4, 40, 3), format_for(driver.config))
+    beyond_the_edge = Window((1, 1), pads=(3, 0, 3, 0))
+    net, x = b.finish(b.conv(b.conv(b.conv(b.input, 8), 8, beyond_the_edge), 4))
+    with eager_chains(rows=1):
+        assert_exact(driver, net, x, keep_all=False)
 
 
 @pytest.mark.parametrize("name", ["4x8-full", "8x24-8bit-full"])
