@@ -53,9 +53,8 @@ def _row(board: boards.Board) -> list[object]:
 
 
 def _core(core: Config) -> str:
-    return ", ".join(
-        [f"{core.in_lanes}x{core.out_lanes}", *core.doublings, f"{core.clock_mhz:g} MHz"]
-    )
+    array, clock = f"{core.in_lanes}x{core.out_lanes}", f"{core.clock_mhz:g} MHz"
+    return ", ".join([array, *core.doublings, *core.protected, clock])
 
 
 def _value(setting: float | str) -> str:

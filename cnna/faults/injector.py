@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 from ctypes import c_char_p, c_int64, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import ClassVar
 
@@ -55,6 +56,7 @@ class Injector(Simulator):
         self._words = list(map(self._words_of, self.registers))
         self._spans = np.array([(w.ctypes.data, w.nbytes) for w in self._words], np.uint64)
         self._state = np.empty(self._copy_state("save", None), np.uint8)
+        self._saved: Checkpoint = []
         self._reads = {
             number: seen.reshape(-1)
             for number, each in enumerate(self.registers)
@@ -84,7 +86,12 @@ class Injector(Simulator):
         return sum(part.nbytes for part in (self._state, *self._mapped.values()))
 
     def save(self) -> Checkpoint:
-        return [part.copy() for part in self._now()]
+        """It shares with the last one what has not changed since, such as the weights."""
+        self._saved = [
+            saved if saved is not None and np.array_equal(saved, part) else part.copy()
+            for part, saved in zip_longest(self._now(), self._saved)
+        ]
+        return self._saved
 
     def restore(self, checkpoint: Checkpoint) -> None:
         state, *buffers = checkpoint

@@ -30,6 +30,10 @@ class Stuck(CheckError):
     """The core still runs, and may yet write to its buffers."""
 
 
+class RunFailed(CheckError):
+    """A run has ended badly or too late, and the core is ready for another."""
+
+
 class Code(Protocol):
     """Instructions in the core's memory: a buffer, or a part of one."""
 
@@ -83,10 +87,10 @@ def wait(
         stop(device, cause=late)
     status = device.read(Register.STATUS)
     if status not in _CAUSES and status != Status.OK:
-        raise CheckError(f"the core {late}ended with the unknown status {status:#x}.")
+        raise RunFailed(f"the core {late}ended with the unknown status {status:#x}.")
     if status != Status.OK:
         name, cause = Status(status).name, _CAUSES[Status(status)]
-        raise CheckError(f"the core {late}stopped with status {name}: {cause}.")
+        raise RunFailed(f"the core {late}stopped with status {name}: {cause}.")
 
 
 def is_idle(device: Device) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
+from weakref import WeakSet
 
 import numpy as np
 
@@ -116,6 +117,9 @@ class Driver:
         self._on_core = range(0)  # the positions from the first run to the last
         self._longest = 0  # the position of the run that gives the host most time
         self._flight = _Flight()
+        # Those of all programs on this core. A flipped address may have sent a write into any.
+        self._images: WeakSet[Image] = WeakSet()
+        self._suspects: WeakSet[Image] = WeakSet()
 
     def beside(self) -> Driver:
         """A driver for another program on the same core."""
@@ -144,6 +148,7 @@ class Driver:
     def install(self, program: Program) -> None:
         self.unload()
         self._image, self.soft_errors = Image(self.device, program), 0
+        self._images.add(self._image)
         runs = {n: stage for n, stage in enumerate(program.stages) if isinstance(stage, Run)}
         self._on_core = range(min(runs), max(runs) + 1) if runs else range(0)
         self._longest = max(runs, key=lambda n: runs[n].estimated_cycles, default=0)
@@ -228,17 +233,17 @@ class Driver:
             try:
                 yield from self._attempt(image, batch, pauses=attempt == 1)
                 return
-            except CheckError as error:
-                # A flip that no check sees may still end a run with a bus error, or hang it.
-                if not self.config.protection_level or isinstance(error, control.Stuck):
+            except control.RunFailed as error:
+                # Any status counts: a flip that no check sees may cause a bus error, or a hang.
+                if not self.config.protection_level:
                     raise
                 self.soft_errors += 1
-                image.rewrite()  # a flipped address may have sent a write anywhere
+                self._suspects.update(self._images)
                 if attempt == ATTEMPTS:
                     raise CheckError(
                         f"{error} This batch failed {ATTEMPTS} times in a row, so it is no passing "
-                        "soft error. Load the overlay again, which also rewrites the FPGA's "
-                        "configuration. If it fails then, lower the clock and check the supply."
+                        "soft error. A new Accelerator rewrites the FPGA's configuration. If it "
+                        "fails there too, lower the clock and check the power supply."
                     ) from None
 
     def _attempt(self, image: Image, batch: Batch, *, pauses: bool) -> Iterator[bool]:
@@ -257,6 +262,9 @@ class Driver:
                 fetch()
 
         self._halt()
+        if image in self._suspects:
+            image.rewrite()
+            self._suspects.discard(image)
         image.link(program)
         for position in self._on_core:
             run = program.stages[position]
@@ -278,7 +286,7 @@ class Driver:
                 except control.Stuck as error:
                     self._give_up(error)
                 except CheckError as error:
-                    raise CheckError(f"{error}{self._how_far(image, run)}") from None
+                    raise type(error)(f"{error}{self._how_far(image, run)}") from None
                 if self.has_counters:
                     logs.append((run, image.log(run), self.device.read(Register.CYCLES)))
             if batch.sift and all(
@@ -321,7 +329,8 @@ class Driver:
         if self._reset is None:
             raise error
         self._reset()
-        raise CheckError(f"{error} The bitstream was loaded again, for the next run.") from None
+        message = f"{error} The bitstream was loaded again, for the next run."
+        raise control.RunFailed(message) from None
 
 
 def _on_host(

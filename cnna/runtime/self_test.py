@@ -38,9 +38,12 @@ def _check_pixel_reader(driver: Driver, rng: np.random.Generator) -> None:
 
 def _compare(driver: Driver, graph: Graph, feeds: Values, values: Values) -> None:
     expected = reference.evaluate(graph, feeds, keep_all=True)
-    if wrong := sum(np.count_nonzero(values[name] != expected[name]) for name in values):
+    wrong = sum(np.count_nonzero(values[name] != expected[name]) for name in values)
+    # In so short a time, radiation is a far less likely cause of an alarm than the clock.
+    if wrong or driver.soft_errors:
+        cause = f"{wrong} values are wrong" if wrong else "its own checks found errors"
         raise CheckError(
-            f"the core fails its self-test at {driver.config.clock_mhz:g} MHz: {wrong} "
-            "values are wrong. Its clock may be too fast, or a port to memory of the wrong "
-            "width. Reboot; if it stays, build again with a lower --set clock_mhz."
+            f"the core fails its self-test at {driver.config.clock_mhz:g} MHz: {cause}. "
+            "Its clock may be too fast, or a port to memory of the wrong width. Reboot; if it "
+            "stays, build again with a lower --set clock_mhz."
         )

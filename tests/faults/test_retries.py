@@ -1,5 +1,6 @@
 """On a protected core the driver runs a batch again, with real flips in the RTL."""
 
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,8 @@ import cnna
 from cnna.errors import CheckError
 from cnna.faults.injector import Injector
 from cnna.hardware.registers import Control, Register
-from cnna.runtime import accelerator
+from cnna.runtime import accelerator, self_test
+from cnna.runtime.driver import Driver
 from tests.faults.subjects import CORES, built, network
 
 pytestmark = pytest.mark.slow
@@ -41,7 +43,9 @@ def open_core(monkeypatch):
         device = Struck(protection)
         monkeypatch.setattr(accelerator, "Simulator", lambda *_: device)
         monkeypatch.setitem(accelerator._SIMULATORS, "rtl", lambda _: None)
-        return cnna.Accelerator(backend="rtl", board="kv260", overrides=vars(CORES[protection])), device
+        return cnna.Accelerator(
+            backend="rtl", board="kv260", overrides=vars(CORES[protection])
+        ), device
 
     return open_core
 
@@ -71,9 +75,39 @@ def test_errors_that_persist_are_raised_and_the_next_batch_works(open_core):
     with acc:
         acc.load(net)
         device.strikes, device.scribbles = [CHECKED] * 3, True
-        with pytest.raises(CheckError, match="SOFT_ERROR.*3 times in a row.*Load the overlay"):
+        with pytest.raises(CheckError, match="SOFT_ERROR.*3 times in a row.*A new Accelerator"):
             acc.predict(x)
         np.testing.assert_array_equal(acc.predict(x), net.predict(x))
+
+
+def test_a_network_beside_the_one_that_failed_is_written_again_too(open_core):
+    (net, x), (acc, device) = network(), open_core("full")
+    with acc:
+        acc.load(net)
+        other = acc.add(net)
+        device.strikes, device.scribbles = [CHECKED], True
+        acc.predict(x)
+        np.testing.assert_array_equal(other.predict(x), net.predict(x))
+        assert (acc.report.soft_errors, other.report.soft_errors) == (1, 0)
+
+
+def test_a_retry_does_not_hide_a_failure_from_the_self_test():
+    with closing(Struck("full")) as device:
+        driver = Driver(device, CORES["full"])
+        self_test.check(driver)
+        device.strikes = [CHECKED]
+        with pytest.raises(CheckError, match="its own checks found errors"):
+            self_test.check(driver)
+
+
+def test_a_hang_is_a_soft_error_too_if_the_core_can_be_stopped(open_core):
+    (net, x), (acc, device) = network(), open_core("full")
+    with acc:
+        acc.load(net)
+        acc._loaded.placement.driver._deadline = 20_000
+        device.strikes = [("u_store.u_queued.count_q", 4)]
+        np.testing.assert_array_equal(acc.predict(x), net.predict(x))
+        assert acc.report.soft_errors == 1
 
 
 def test_an_unprotected_core_is_not_given_a_second_chance(open_core):

@@ -18,8 +18,9 @@ from tests.random_stems import eager_frames, frames_for, random_stem
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module", params=PROTECTED)
+@pytest.fixture(params=PROTECTED)
 def driver(request):
+    """A new one each time, whose RAMs hold noise and not the last network's valid words."""
     with driver_for(PROTECTED[request.param]) as driver:
         assert driver.config == PROTECTED[request.param]
         yield driver
