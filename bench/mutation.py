@@ -24,6 +24,9 @@ _LOGIC = (
     *(SyntaxKind.NamedPortConnection, SyntaxKind.FunctionDeclaration),
 )
 _NO_LOGIC = (SyntaxKind.ImmediateAssertStatement, SyntaxKind.FunctionPrototype)
+_STATEMENTS = (SyntaxKind.ContinuousAssign, SyntaxKind.NamedPortConnection)
+# A check for soft errors does nothing until a bit flips, so tests/faults/ tries those instead.
+_OF_THE_CHECKS = re.compile(r"alarm|check|spoil|in_box|looks_up")
 # Parameters have capitals, and loop variables one letter.
 _SIGNAL = re.compile(r"(?<![\w'$])[a-z]\w+")
 _WIDTH = re.compile(r"\$(bits|high)\([^)]*\)")
@@ -55,7 +58,7 @@ def _digest(*parts: object) -> str:
 
 def _mutants() -> Iterator[Mutant]:
     for path in rtl.sources():
-        if path.stem.endswith("_pkg"):
+        if path.stem.endswith(("_pkg", "_check", "_parity", "_residue")):
             continue
         code, seen = path.read_text(), Counter[tuple[str, str, str]]()
         tree = SyntaxTree.fromText(code)
@@ -76,6 +79,10 @@ def _edits(node: Any, code: str, in_logic: bool) -> Iterator[tuple[Any, str]]:
     """Each node of the logic, with each text that may stand for it."""
     text = _text(node, code)
     if node.kind in _NO_LOGIC or text.startswith("assign unused_"):
+        return
+    if node.kind in _STATEMENTS and _OF_THE_CHECKS.search(text):
+        return
+    if node.kind == SyntaxKind.HierarchicalInstance and _OF_THE_CHECKS.search(text.split()[0]):
         return
     in_logic |= node.kind in _LOGIC
     if in_logic:

@@ -1,5 +1,6 @@
 // The bursts of cnna_bursts name each beat of their box once, in order, and no other. A walker goes
-// through the box as docs/internals/instructions.md defines it, and each burst must start where it stands.
+// through the box as docs/internals/instructions.md defines it, and each burst must start where it
+// stands.
 module cnna_bursts_proof
   import cnna_pkg::*;
   import cnna_types_pkg::*;

@@ -26,7 +26,8 @@ module cnna_checks_proof
   );
 
   function automatic logic is_sealed(logic [SealedBits-1:0] word);
-    return ^{word[Width], word[ParityGroupBits-1:0]} && ^{word[Width+1], word[Width-1:ParityGroupBits]};
+    return ^{word[Width], word[ParityGroupBits-1:0]}
+        && ^{word[Width+1], word[Width-1:ParityGroupBits]};
   endfunction
 
   logic [Depth+1:0] sealed;
@@ -54,7 +55,9 @@ module cnna_checks_proof
   cnna_residue #(.Words(2), .Width(8), .Signed(1'b1)) u_residue (
       .clk_i, .words_i(data_i[15:0]), .residue_o(residue)
   );
-  cnna_delay #(.Width(2), .Cycles(Cycles)) u_due (.clk_i, .data_i(2'(raised_sum % 3)), .data_o(due));
+  cnna_delay #(.Width(2), .Cycles(Cycles)) u_due (
+      .clk_i, .data_i(2'(raised_sum % 3)), .data_o(due)
+  );
 
   always_ff @(posedge clk_i) begin
     started_q <= {started_q[1:0], 1'b1};

@@ -1,4 +1,5 @@
-// After an abort, a bus error or an alarm the core halts, each port becomes quiet, and the run ends.
+// After an abort, a bus error or an alarm the core halts, each port becomes quiet, and the run
+// ends.
 //
 // A port is stalled in a cycle in which it is the bus's turn and nothing moves. A fair bus is one
 // that does not stall a port for ever. So it is enough to bound the other cycles.

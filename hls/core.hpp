@@ -1,4 +1,4 @@
-// The accelerator: its units and the channels between them. docs/hls.md has the picture.
+// The accelerator: its units and the channels between them. docs/internals/hls.md has the picture.
 //
 // Include a platform first: vitis.hpp, or sim/systemc/platform.hpp. It says what a stream, a pair
 // of slots, a port and a process are. A channel's last argument is its latency, the cycles from

@@ -71,8 +71,7 @@ module cnna_accumulators
   logic [Lanes-1:0][SumBits-1:0] stored[2], new_totals;
 
   logic [2:0] alarms;
-  logic [Lanes-1:0] lane_alarms;
-  assign alarm_o = {alarms, lane_alarms} != '0;
+  assign alarm_o = alarms != '0;
 
   for (genvar s = 0; s < 2; s++) begin : g_slot
     logic summing;
@@ -103,11 +102,6 @@ module cnna_accumulators
     end
 
     assign new_totals[j] = new_q;
-    cnna_delay_check #(.Width(SumBits), .Protection(Protection)) u_old_check (
-        .clk_i, .valid_i(pick_q.valid && !pick_q.clear),
-        .data_i(pick_q.slot ? stored[1][j] : stored[0][j]), .late_i(old_q),
-        .alarm_o(lane_alarms[j])
-    );
   end
 
   for (genvar j = 0; j < OutLanes; j++) begin : g_total

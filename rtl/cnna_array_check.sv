@@ -1,6 +1,6 @@
-// Checks the array from outside, modulo 3: the sum of all of a pixel's outputs must be the sum of its
-// values, each times the sum of its row's weights. That is a checksum column of two bits, made of
-// LUTs, and it shares no register with the array. It follows the taps and the pairs' w0*w1 as
+// Checks the array from outside, modulo 3: the sum of all of a pixel's outputs must be the sum of
+// its values, each times the sum of its row's weights. That is a checksum column of two bits, made
+// of LUTs, and it shares no register with the array. It follows the taps and the pairs' w0*w1 as
 // cnna_array describes them, and leaves out the strips that a diagonal block does not write.
 //
 // Times are in cycles after a pixel, or a write, is at the array's input. `valid_i`, `tapped_i` and
@@ -143,7 +143,7 @@ module cnna_array_check
     residue_t [InLanes-1:0] shadow_q, block_q;
     always_ff @(posedge clk_i) begin
       for (int j = 0; j < InLanes; j++) begin
-        if (row[2*t+(Packed?j%2 : 0)] && strips[j/StripLanes]) begin
+        if (row[2*t+int'(Packed)*(j%2)] && strips[j/StripLanes]) begin
           shadow_q[j] <= late_weights[j%BusLanes];
         end
       end

@@ -1,4 +1,4 @@
-// The accelerator. docs/architecture.md has its picture, docs/instructions.md its contract.
+// The accelerator. In docs/internals/, core.md has its picture and instructions.md its contract.
 // Ports are named so that Vivado infers the interfaces. Each master uses one ID, full-width
 // incrementing bursts of at most BurstBeats, and is always ready for a response.
 // Only a pumped core uses `aclk2x`, which must rise with `aclk` and once between. Only one with two

@@ -1,6 +1,7 @@
 // A simple dual-port RAM of any depth, in banks with a registered multiplexer behind them: data
 // follows its index by three cycles. Reading an index in the cycle of its write is not defined.
-// `alarm_o` comes a cycle after a word with the wrong parity, which may be one that was never written.
+// `alarm_o` comes a cycle after a word with the wrong parity, which may be one that was never
+// written.
 module cnna_deep_ram
   import cnna_pkg::*;
   import cnna_types_pkg::*;
@@ -64,7 +65,9 @@ module cnna_deep_ram
   assign read_data_o = output_q[Width-1:0];
 
   // One check, behind the multiplexer, serves all the banks.
-  cnna_delay #(.Cycles(Protection != 0 ? 3 : 0)) u_checks (.clk_i, .data_i(read_i), .data_o(checks));
+  cnna_delay #(.Cycles(Protection != 0 ? 3 : 0)) u_checks (
+      .clk_i, .data_i(read_i), .data_o(checks)
+  );
   cnna_parity #(.Width(Width), .Protection(Protection)) u_parity (
       .clk_i, .data_i(write_data_i), .sealed_o(sealed), .check_i(checks), .stored_i(output_q),
       .alarm_o

@@ -1,5 +1,5 @@
-// Watches registers that pass a value on: if `valid_i` is high, then `late_i` must have the parity of
-// `data_i`, `Cycles` cycles later. Only a fully protected core has this.
+// Watches registers that pass a value on: if `valid_i` is high, then `late_i` must have the parity
+// of `data_i`, `Cycles` cycles later. Only a fully protected core has this.
 module cnna_delay_check
   import cnna_types_pkg::*;
 #(

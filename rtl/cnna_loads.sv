@@ -34,9 +34,9 @@ module cnna_loads
   localparam int LevelBeats = PixelLevels * PixelBytes * WordBits / DataBits;
   // A queue's parity would keep synthesis from dropping the other fields.
   localparam load_t Read = '{
-      opcode: '1, columns_m1: '1, rows_m1: '1, planes_m1: '1, pad_words: '1, on_chip: '1, pixels: '1,
-      load_levels: '1, source: Fusion != 0 ? '1 : AddressMask, row_stride: '1, plane_stride: '1,
-      padding: AddressMask, row_beats_m1: ReadsPixels ? '1 : '0, default: '0
+      opcode: '1, columns_m1: '1, rows_m1: '1, planes_m1: '1, pad_words: '1, on_chip: '1,
+      pixels: '1, load_levels: '1, source: Fusion != 0 ? '1 : AddressMask, row_stride: '1,
+      plane_stride: '1, padding: AddressMask, row_beats_m1: ReadsPixels ? '1 : '0, default: '0
   };
 
   load_t load;

@@ -86,6 +86,8 @@ module cnna_rescale
     result_o       <= too_low ? low_i : too_high ? high_i : ResultBits'(rounded_q);
   end
 
+  // A lane without a gate is so small that it cannot afford the checks of single stages.
+  localparam int StageProtection = ResultBits > LimitBits ? Protection : 0;
   logic [5:0] alarms;
   assign alarm_o = alarms != '0;
 
@@ -102,11 +104,11 @@ module cnna_rescale
       .clk_i, .valid_i(1'b1), .data_i(channel_i.zero_point), .late_i(zero_point),
       .alarm_o(alarms[2])
   );
-  cnna_delay_check #(.Width(2 * SumBits), .Protection(Protection)) u_terms_check (
+  cnna_delay_check #(.Width(2 * SumBits), .Protection(StageProtection)) u_terms_check (
       .clk_i, .valid_i(1'b1), .data_i({SumBits'(channel_i.bias), sum_i}), .late_i({bias_q, sum_q}),
       .alarm_o(alarms[3])
   );
-  cnna_delay_check #(.Width(2 * CoarseBits), .Protection(Protection)) u_shifts_check (
+  cnna_delay_check #(.Width(2 * CoarseBits), .Protection(StageProtection)) u_shifts_check (
       .clk_i, .valid_i(1'b1),
       .data_i({CoarseBits'(doubled_q >>> {shift[5:3], 3'd0}), coarse_q >>> fine_shift_q}),
       .late_i({coarse_q, fine_q}), .alarm_o(alarms[4])

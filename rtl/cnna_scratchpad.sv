@@ -2,8 +2,9 @@
 // cycle is read: for the residuals, which run ahead into a FIFO, or else for a LOAD's copy.
 // A copy's words come ReadCycles after `copy_wanted_i` at the soonest, and must be taken. The next
 // copy starts only when the last has arrived, so that `copy_wanted_i` is known to be meant for it.
-// A tile that is all padding copies a word which it never uses, and which may not have been written.
-// So a copy with the wrong parity raises no alarm here: `copy_spoiled_o` follows it to its slot.
+// A tile that is all padding copies a word which it never uses, and which may not have been
+// written. So a copy with the wrong parity raises no alarm here: `copy_spoiled_o` follows it to its
+// slot.
 module cnna_scratchpad
   import cnna_pkg::*;
   import cnna_types_pkg::*;

@@ -42,7 +42,8 @@ module cnna_store
 );
   localparam int ReportBeats = ReportBits / DataBits;
 
-  // A queue's parity would keep synthesis from dropping the other fields. `narrow` is a FENCE's `log`.
+  // A queue's parity would keep synthesis from dropping the other fields.
+  // `narrow` lies where a FENCE has its `log`.
   localparam store_t Read = '{
       opcode: '1, narrow: '1, columns_m1: '1, rows_m1: '1, planes_m1: '1, target: AddressMask,
       row_stride: '1, plane_stride: '1, on_chip: '1, default: '0
