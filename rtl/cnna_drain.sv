@@ -334,7 +334,8 @@ module cnna_drain
     end
 
     cnna_record_check #(
-        .WordBits(WordBits), .IndexBits(PartBits), .Protection(Protection)
+        .WordBits(WordBits), .SumBits(SumBits), .IndexBits(PartBits), .Gating(Gating),
+        .Protection(Protection)
     ) u_record_check (
         .clk_i, .index_i(record_q), .write_word_i(write_word_q),
         .word_i(operand_q[l*WordBits+:WordBits]), .read_i(read_o), .record_i(record),
