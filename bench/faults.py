@@ -20,6 +20,7 @@ from matplotlib.figure import Figure
 
 from cnna.atomic import replacing
 from cnna.compiler import compile_graph
+from cnna.costs.resources import estimate_resources
 from cnna.data import read_data_for
 from cnna.faults import campaign
 from cnna.faults.outcomes import OUTCOMES, SILENT
@@ -154,6 +155,10 @@ def main() -> int:
     write_tables("internals/protection.md", tables)
     plot(results, DOCS / "pictures" / "protection.png")
     print(*tables.values(), sep="\n")
+    for name, core in CORES.items():
+        ours = estimate_resources(replace(core, protection="full")).total
+        errors = (f"{key} {ours[key] / used(core, 'full')[key] - 1:+.1%}" for key in RESOURCES)
+        print(f"The estimate of {name} with `full`: {', '.join(errors)}.")
     protects = all(
         levels["full"].total.counts[SILENT] <= MOST_SILENT * levels["none"].total.counts[SILENT]
         for levels in results.values()

@@ -26,9 +26,12 @@ module cnna_bank
 );
   localparam int SealedBits = sealed_bits(Width, Protection);
 
-  // Only an attribute tells the two apart, and not every tool takes a parameter as its value.
+  // Only an attribute tells these apart, and not every tool takes a parameter as its value.
   if (Uram != 0) begin : g_memory
     (* no_rw_check, ram_style = "ultra" *) logic [SealedBits-1:0] words[Depth];
+  end else if (Protection != 0 && Readers == 2 && Depth <= 128) begin : g_memory
+    // Without its parity so small a RAM goes into LUTs, and with it would take whole block RAMs.
+    (* no_rw_check, ram_style = "distributed" *) logic [SealedBits-1:0] words[Depth];
   end else begin : g_memory
     (* no_rw_check *) logic [SealedBits-1:0] words[Depth];
   end

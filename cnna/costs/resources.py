@@ -6,11 +6,12 @@ weighted sum of the sizes in `terms`, with weights that `python -m bench.resourc
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from operator import mul
 from typing import NamedTuple
 
+from cnna.costs import checks
 from cnna.graph.fixed import accumulator_bits
 from cnna.graph.lookup import SEGMENTS
 from cnna.hardware import depths, isa
@@ -50,6 +51,7 @@ _PACKED_CHAIN_ROWS = 16
 _SEGMENT_COLUMNS = 8
 _MOST_LOADS = 32
 
+_MOST_LUT_BANK_WORDS = 128
 _LUT_BITS = 64
 _BYTE_BITS = 9  # a block RAM's, with parity
 _URAM_BYTES, _URAM_WORDS = 8, 4096
@@ -78,6 +80,9 @@ def estimate_resources(config: Config) -> Synthesis:
     for unit, sizes in terms(config).items():
         for key, weights in _WEIGHTS.items():
             units[unit][key] += round(sum(map(mul, weights[unit], sizes)))
+    for unit, added in checks.logic(config).items():
+        for key, count in added.items():
+            units[unit][key] += count
     return Synthesis("", "xc7", units, None)
 
 
@@ -85,15 +90,16 @@ def counted(config: Config) -> dict[str, dict[str, float]]:
     """For each unit, what needs no fit."""
     activations, accumulators = _buffers(config)
     beat, depth = config.map_port_bits, depths.map_fifo_beats(config.burst_beats)
-    fifo = _ram(beat, depth).bram36
+    stored = partial(checks.stored_bits, config)
+    fifo = _ram(stored(beat), depth).bram36
     lanes, table = beat // config.word_bits, _ram(8 * isa.SEGMENT.size, SEGMENTS).bram36
-    weight_fifo = _ram(config.weight_port_bits, depths.WEIGHT_FIFO_BEATS).bram36
+    weight_fifo = _ram(stored(config.weight_port_bits), depths.WEIGHT_FIFO_BEATS).bram36
     scratchpad = _scratchpad(config)
     units: dict[str, dict[str, float]] = {
         "control": {},
         "activations": {
             "lut": activations.lut,
-            "bram36": activations.bram36 + _ram(beat + 1, depth).bram36,
+            "bram36": activations.bram36 + _ram(stored(beat + 1), depth).bram36,
             "uram": activations.uram,
         },
         "pixels": {"lut": bool(config.window_pixels) * _level_luts(config)},
@@ -204,11 +210,15 @@ def _buffers(config: Config) -> tuple[Ram, Ram]:
     """The activations' banks, for each beat of a word, and the accumulators' two slots."""
     beat, pixels = config.map_port_bits, config.pixels_per_cycle
     totals = pixels * config.out_lanes * accumulator_bits(config.word_bits)
-    bank = _ultra_ram if config.activation_uram else _ram
+    bank: Callable[[int, int, int], Ram] = _ultra_ram if config.activation_uram else _ram
+    is_shallow = pixels == 2 and config.slot_words <= _MOST_LUT_BANK_WORDS
+    if config.protection_level and is_shallow and not config.activation_uram:
+        bank = _lut_ram  # as cnna_bank.sv demands
     banks = pixels * config.word_bytes * 8 // beat
+    stored = partial(checks.stored_bits, config)
     return (
-        bank(beat, 2 * config.slot_words // pixels, pixels).times(banks),
-        _ram(totals, ceil_div(config.accumulator_pixels, pixels)).times(2),
+        bank(stored(beat), 2 * config.slot_words // pixels, pixels).times(banks),
+        _ram(stored(totals), ceil_div(config.accumulator_pixels, pixels)).times(2),
     )
 
 
@@ -216,7 +226,8 @@ def _scratchpad(config: Config) -> Ram:
     """Its banks are a word wide, and the last has what is left."""
     if not config.fusion:
         return Ram()
-    word, bank = config.word_bytes * 8, _ultra_ram if config.activation_uram else _ram
+    word = checks.stored_bits(config, config.word_bytes * 8)
+    bank = _ultra_ram if config.activation_uram else _ram
     whole, rest = divmod(config.scratchpad_words, depths.SCRATCHPAD_BANK_WORDS)
     banks = [bank(word, depths.SCRATCHPAD_BANK_WORDS, 1)] * whole
     banks += [bank(word, rest, 1)] if rest else []
@@ -234,6 +245,11 @@ def _ultra_ram(width: int, depth: int, readers: int) -> Ram:
 def _ram(width: int, depth: int, readers: int = 1) -> Ram:
     """The cells that cost least by the measure of Yosys's `memory_libmap`."""
     return min(_mappings(width, depth, readers), key=lambda mapping: mapping[0])[1]
+
+
+def _lut_ram(width: int, depth: int, readers: int) -> Ram:
+    in_luts = (mapping for mapping in _mappings(width, depth, readers) if mapping[1].lut)
+    return min(in_luts, key=lambda mapping: mapping[0])[1]
 
 
 def _mappings(width: int, depth: int, readers: int) -> Iterator[tuple[float, Ram]]:

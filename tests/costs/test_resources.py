@@ -1,8 +1,11 @@
 """tests/cli/test_dse.py and bench/resources.py hold the model against Yosys itself."""
 
+from dataclasses import replace
+
 import pytest
 
 from cnna.costs.resources import estimate_resources
+from cnna.hardware import boards
 from cnna.hardware.config import Config
 from cnna.hardware.settings import resolve
 
@@ -21,3 +24,17 @@ def test_against_recorded_syntheses(config):
     lut, ff, dsp, bram36 = SYNTHESIZED[config]
     assert (ours["dsp"], ours["bram36"]) == (dsp, bram36)
     assert (ours["lut"], ours["ff"]) == pytest.approx((lut, ff), rel=0.1)
+
+
+@pytest.mark.parametrize("board", boards.names())
+@pytest.mark.parametrize(
+    "changes", [{}, {"plain": 1}, {"in_lanes": 8, "activation_kib": 4}], ids=str
+)
+def test_full_protection_adds_at_most_38_percent(board, changes):
+    for bits in (8, 16):
+        core = resolve(bits, board, overrides=changes)
+        none, full = (
+            estimate_resources(replace(core, protection=p)).total for p in ("none", "full")
+        )
+        assert none["lut"] < full["lut"]
+        assert all(full[key] <= 1.38 * none[key] for key in none), (bits, none, full)

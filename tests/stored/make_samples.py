@@ -54,6 +54,11 @@ SWEEP = (
     *("--set", "activation_kib=256", "--set", "accumulator_pixels=512", "--set", "axi_bits=128"),
     *("--set", "fusion=1", "--set", "weight_ports=2", "--limit", "uram=32", "-o", "sweep"),
 )
+CAMPAIGN = (
+    *("faults", "../networks/eight_bits.cnna", "../networks/picture.png", "--injections", 10),
+    *("--set", "plain=1", "--set", "word_bits=16", "--set", "in_lanes=4", "--set", "out_lanes=8"),
+    *("--set", "activation_kib=1", "--set", "accumulator_pixels=24", "-o", "faults"),
+)
 
 
 def run(*arguments):
@@ -166,7 +171,8 @@ def overlays():
         scene = {"PATH": str(tools.programs), "STUB_SCENE": str(tools.folder)}
         with mock.patch.dict(os.environ, scene):
             for core, board in (("rtl", "kv260"), ("hls", "pynq-z2")):
-                run("build", "--board", board, "--core", core, "-o", Path(work, core))
+                protected = ["--set=protection=parity"] * (core == "rtl")
+                run("build", "--board", board, "--core", core, *protected, "-o", Path(work, core))
                 Path(core, "scripts").mkdir(parents=True)
                 for name in ("cnna.bit", "cnna.hwh", "cnna.json", "scripts/settings.tcl"):
                     shutil.copyfile(Path(work, core, name), Path(core, name))
@@ -182,7 +188,7 @@ def settings():
         (board,) = run("boards", f"{name}.toml")["boards"]
         write_json(f"{name}.json", {key: board[key] for key in ("defaults", "plain", "dram")})
 
-    core = replace(resolve(8, "kv260"), out_lanes=32, clock_mhz=187.5)
+    core = replace(resolve(8, "kv260"), out_lanes=32, clock_mhz=187.5, protection="parity")
     Path("every_key.toml").write_text(as_toml("kv260", asdict(core), "."))
     Path("from_default.toml").write_text('board = "board.toml"\nplain = 0\nword_bits = 8\n')
     for name in ("every_key", "from_default"):
@@ -192,6 +198,11 @@ def settings():
 def sweeps():
     run(*SWEEP)
     Path("sweep/.cnna.lock").unlink(missing_ok=True)
+
+
+def campaigns():
+    run(*CAMPAIGN)
+    Path("faults/.cnna.lock").unlink(missing_ok=True)
 
 
 def power_log(path):
@@ -208,7 +219,10 @@ def power():
     power_log("log.csv")
 
 
-PARTS = {part.__name__: part for part in (networks, training, overlays, settings, sweeps, power)}
+PARTS = {
+    part.__name__: part
+    for part in (networks, training, overlays, settings, sweeps, campaigns, power)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -20,8 +20,10 @@ from cnna import demo
 from cnna.cli import setup, synth
 from cnna.costs.resources import estimate_resources
 from cnna.dse import plan
-from cnna.hardware import boards
-from cnna.hardware.config import Config
+from cnna.faults.outcomes import Survey
+from cnna.faults.tally import Campaign
+from cnna.hardware import boards, rtl
+from cnna.hardware.config import PROTECTIONS, Config
 from cnna.hardware.resources import FastPaths
 from cnna.importers import zoo
 from cnna.network import Preprocessing, detector, preprocessing
@@ -94,10 +96,12 @@ def results_of_other_commands():
     timed = replace(report, source="rtl")
     compared = Comparison(1, 1, [LayerComparison("a", "conv")], Difference(0, "a", 0, 0, 0, 0, 1))
     synthesis = replace(estimate_resources(config), fast_paths=FastPaths(1, 1, 1, 1, ()))
+    survey = Survey(1, dict.fromkeys(rtl.UNITS, 1))
     trial = Trial("a", 1, 0, 1, 1, 1)
     return {
         "demo": demo.Outcome(True, "q2.14", 1, [demo.Answer("a", "a", 1, True)], 0, timed),
         "cosim": Cosimulation(compared, config, 0, None),
+        "faults": Campaign("a", config, 0, 1, "1", survey, (), "a"),
         "synth": synth.Synthesized(board, config, synthesis),
         "measure": Measurement(board.name, config, (trial,), DramFigures(1, 1, True)),
         "setup": setup.Toolbox([setup.ReadyTool("yosys", "1", "a", False)]),
@@ -163,6 +167,7 @@ def words():
         "interpolation": preprocessing.INTERPOLATIONS,
         "channels": preprocessing.CHANNEL_ORDERS,
         "layout": preprocessing.LAYOUTS,
+        "protection": PROTECTIONS,
         "objective": plan.OBJECTIVES,
         "limit": plan.LIMITS,
         "level": plan.LEVELS,

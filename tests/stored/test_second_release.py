@@ -15,6 +15,7 @@ import pytest
 
 import cnna
 from cnna.dse.folder import RESULTS
+from cnna.faults import report
 from cnna.flows.overlay import Manifest
 from cnna.hardware import toml_files
 from cnna.hardware.config import Config
@@ -22,7 +23,7 @@ from cnna.hardware.settings import resolve
 from cnna.network.detector import FAMILIES
 from cnna.ops import KINDS, Host, host
 from cnna.runtime.devices.board import overlay
-from tests.stored.make_samples import RELEASE, SWEEP, power_log
+from tests.stored.make_samples import CAMPAIGN, RELEASE, SWEEP, power_log
 
 NETWORKS = sorted(path.stem for path in RELEASE.glob("networks/*.cnna"))
 
@@ -145,6 +146,16 @@ def test_a_sweep_goes_on_and_loses_nothing(cli, enter):
     assert {point["config"]["pumping"] for point in now["points"]} == {0, 1}
     assert set(before) <= {path.read_bytes() for path in sweep.iterdir()}
     assert (sweep / "journal.jsonl").read_bytes().startswith(journal)
+
+
+@pytest.mark.slow
+def test_a_campaign_goes_on_and_loses_nothing(cli, enter):
+    enter("campaigns")
+    stored = read_json("faults/results.json")
+    before = {Path("faults", name).read_bytes() for name in report.RESULTS}
+    now = cli(*CAMPAIGN, "--json").json
+    assert_holds(now, {key: stored[key] for key in ("config", "seed", "injections")})
+    assert before <= {path.read_bytes() for path in Path("faults").iterdir()}
 
 
 def test_a_power_log_keeps_its_columns(enter):
