@@ -86,6 +86,7 @@ def test_the_hls_core_and_plain_are_the_boards_plain_core(cli, folder, name):
     [
         ("pumping=1", "second clock.*--core rtl, or --set pumping=0.$"),
         ("pairing=on", "twice the DSPs.*--set pairing=0.$"),
+        ("protection=parity", "no checks.*--core rtl, or --set protection=none.$"),
         ("plain=0", "--set pairing=0 --set pumping=0 --set activation_uram=0.$"),
     ],
 )

@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from cnna.dse.plan import Plan
+from cnna.costs.resources import estimate_resources
+from cnna.dse.plan import Plan, read_plan
 from cnna.dse.points import Judge
 from cnna.dse.space import make_points
+from cnna.errors import CnnaError
 from cnna.hardware import boards
 
 SMALL = {"activation_kib": (256,), "accumulator_pixels": (512,), "axi_bits": (128,)}
@@ -33,6 +35,17 @@ def test_the_usual_space_suits_each_board(name, bits):
         assert len([core for core in fitting if getattr(core, key) == max(own)]) > 10, key
     assert sum(not core.pumping for core in fitting) > 10
     assert sum(not core.fusion for core in fitting) > 10
+
+
+def test_a_protected_sweep_weighs_the_checks_and_takes_one_level():
+    plan = read_plan(settings=[("protection", " Full"), ("in_lanes", "16"), ("out_lanes", "16")])
+    points = make_points(boards.load("ultra96v2"), plan, [16])
+    assert {point.config.protection for point in points} == {"full"}
+    unprotected = estimate_resources(replace(points[0].config, protection="none"))
+    assert points[0].resources["lut"] > 1.1 * unprotected.total["lut"]
+    for values, message in (("none,full", "Give one level"), ("none..full", "none, parity, full")):
+        with pytest.raises(CnnaError, match=message):
+            read_plan(settings=[("protection", values)])
 
 
 def test_a_budget_moves_the_space():

@@ -20,6 +20,10 @@ SHORTENED = {
         "Yosys takes minutes, and tests/cli/test_dse.py has this core synthesised anyway",
     ),
     "cnna bench net.cnna": ("--seconds 1", "the simulated board's watts never change"),
+    "cnna faults net.cnna": (
+        f"{_SMALL_CORE} --injections 20",
+        "a campaign takes minutes, and tests/faults/ builds this core for one anyway",
+    ),
     "cnna cosim net.cnna photos/": (_SMALL_CORE, "other tests build this core for cocotb anyway"),
 }
 

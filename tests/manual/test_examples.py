@@ -66,6 +66,11 @@ def export(printed, variables):
         np.testing.assert_allclose(answers, in_float, atol=1e-3)
 
 
+def faults(printed, variables):
+    assert "Of 20 flipped bits" in printed and Path("faults/report.html").exists()
+    assert read_json("overlay/cnna.json")["config"]["protection"] == "full"
+
+
 def classify(printed, variables):
     assert_a_cat_is_named(printed, "cat")
     assert "It is a cat" in printed and re.search(r"[Tt]op-1\D+100", printed)
@@ -160,6 +165,7 @@ CHECKS = {
     "docs/guides/board.md": board,
     "docs/guides/streams.md": streams,
     "docs/guides/power.md": power,
+    "docs/guides/faults.md": faults,
     "docs/reference/settings.md": settings,
     "docs/internals/hls.md": hls,
     "docs/internals/verification.md": verification,

@@ -45,7 +45,8 @@ set ::cnna::settings [dict create \
         gating 1 \
         fusion 0 \
         depthwise_taps 1 \
-        pixel_reader 0] \
+        pixel_reader 0 \
+        protection "\"none\""] \
     manifest [dict create \
         format 1 \
         cnna "\"0.1.0\"" \

@@ -9,6 +9,7 @@ set ::cnna::settings [dict create \
         rtl/cnna_accumulators.sv \
         rtl/cnna_activations.sv \
         rtl/cnna_array.sv \
+        rtl/cnna_array_check.sv \
         rtl/cnna_bank.sv \
         rtl/cnna_bursts.sv \
         rtl/cnna_capture.sv \
@@ -18,22 +19,28 @@ set ::cnna::settings [dict create \
         rtl/cnna_counters.sv \
         rtl/cnna_deep_ram.sv \
         rtl/cnna_delay.sv \
+        rtl/cnna_delay_check.sv \
         rtl/cnna_drain.sv \
         rtl/cnna_feed.sv \
         rtl/cnna_fenced_queue.sv \
         rtl/cnna_fetch.sv \
         rtl/cnna_fifo.sv \
         rtl/cnna_gate.sv \
+        rtl/cnna_hold_check.sv \
         rtl/cnna_kept_register.sv \
         rtl/cnna_loads.sv \
         rtl/cnna_mac.sv \
         rtl/cnna_nest.sv \
         rtl/cnna_operands.sv \
         rtl/cnna_pair.sv \
+        rtl/cnna_parity.sv \
         rtl/cnna_pixels.sv \
+        rtl/cnna_product_check.sv \
         rtl/cnna_ram.sv \
         rtl/cnna_reader.sv \
+        rtl/cnna_record_check.sv \
         rtl/cnna_rescale.sv \
+        rtl/cnna_residue.sv \
         rtl/cnna_ring.sv \
         rtl/cnna_ring_reader.sv \
         rtl/cnna_scratchpad.sv \
@@ -72,7 +79,8 @@ set ::cnna::settings [dict create \
         gating 1 \
         fusion 1 \
         depthwise_taps 5 \
-        pixel_reader 1] \
+        pixel_reader 1 \
+        protection "\"parity\""] \
     manifest [dict create \
         format 2 \
         cnna "\"0.1.0\"" \
