@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 from cnna.cli import options, text
 from cnna.costs.resources import estimate_resources
-from cnna.dse.points import describe_lack
-from cnna.hardware.resources import RESOURCES
+from cnna.hardware.resources import available, describe_lack
 from cnna.network import load
 from cnna.report.estimate import Estimate, estimate_report
 
@@ -26,11 +25,11 @@ def execute(args: argparse.Namespace) -> Estimate:
 def render(result: Estimate) -> Iterator[str]:
     yield from text.report(result.report)
     yield ""
-    rows = {"this core (estimate)": result.resources.total, result.board.name: result.available}
-    yield from text.table(
-        ["", *(f">{key.upper()}" for key in RESOURCES)],
-        ([name, *(f"{row[key]:,.10g}" for key in RESOURCES)] for name, row in rows.items()),
-    )
+    rows = {
+        "this core (estimate)": result.resources.total,
+        result.board.name: available(result.board.chip),
+    }
+    yield from text.resources("", rows)
     yield ""
     lack = describe_lack(result.lacking)
     yield f"It does not fit: the chip {lack}." if lack else "It fits, with the interconnect."

@@ -8,11 +8,16 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from cnna.cli import options, text
-from cnna.dse.points import describe_lack
 from cnna.flows.synthesis import synthesize
 from cnna.hardware.boards import Board
 from cnna.hardware.config import Config
-from cnna.hardware.resources import INTERCONNECT, RESOURCES, FastPaths, Synthesis
+from cnna.hardware.resources import (
+    INTERCONNECT,
+    FastPaths,
+    Synthesis,
+    available,
+    describe_lack,
+)
 
 
 @dataclass(frozen=True)
@@ -20,10 +25,6 @@ class Synthesized:
     board: Board
     config: Config
     found: Synthesis
-
-    @property
-    def available(self) -> dict[str, float]:
-        return {key: getattr(self.board.chip, key) for key in RESOURCES}
 
     def as_dict(self) -> dict[str, Any]:
         lacking, fast = self.found.lacking(self.board.chip), self.found.fast_paths
@@ -36,7 +37,7 @@ class Synthesized:
             **self.found.total,
             "fits": not lacking,
             "lacking": lacking,
-            "available": self.available,
+            "available": available(self.board.chip),
             "interconnect": INTERCONNECT,
             "units": self.found.units,
             "longest_path_ns": self.found.longest_path_ns,
@@ -60,12 +61,9 @@ def render(result: Synthesized) -> Iterator[str]:
         **found.units,
         "total": found.total,
         "interconnect (allowance)": INTERCONNECT,
-        result.board.name: result.available,
+        result.board.name: available(result.board.chip),
     }
-    yield from text.table(
-        ["unit", *(f">{key.upper()}" for key in RESOURCES)],
-        ([name, *(f"{row[key]:,.10g}" for key in RESOURCES)] for name, row in rows.items()),
-    )
+    yield from text.resources("unit", rows)
     lack = describe_lack(found.lacking(result.board.chip))
     yield ""
     yield f"It does not fit: the chip {lack}." if lack else "It fits."

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from cnna.data import Dataset
+from cnna.hardware.resources import RESOURCES
 from cnna.network import Network
 from cnna.render.tables import Table, printable
 from cnna.report import display
@@ -14,6 +15,13 @@ from cnna.report.run import Report
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     return Table(headings, list(rows)).lines()
+
+
+def resources(heading: str, rows: Mapping[str, Mapping[str, float]]) -> list[str]:
+    return table(
+        [heading, *(f">{key.upper()}" for key in RESOURCES)],
+        ([name, *(f"{row[key]:,.10g}" for key in RESOURCES)] for name, row in rows.items()),
+    )
 
 
 def shape(sizes: Iterable[int]) -> str:

@@ -11,7 +11,7 @@ from cnna.dse.measurements import Timing
 from cnna.dse.plan import LEVELS, Plan
 from cnna.hardware.boards import Chip
 from cnna.hardware.config import Config
-from cnna.hardware.resources import RESOURCES, Synthesis
+from cnna.hardware.resources import RESOURCES, shortfall
 
 
 @dataclass(eq=False, slots=True)
@@ -83,8 +83,7 @@ class Judge:
         return self.excess(point.resources | timed)
 
     def excess(self, used: Mapping[str, float]) -> dict[str, float]:
-        whole = Synthesis("", "", {"core": {key: used[key] for key in RESOURCES}}, None)
-        over = whole.lacking(self.chip)
+        over = shortfall(used, self.chip)
         for key, limit in self.plan.limits.items():
             if used.get(key, 0) > limit:
                 over[key] = max(used[key] - limit, over.get(key, 0))
@@ -136,11 +135,3 @@ def describe(config: Config) -> str:
         f"{config.clock_mhz:g} MHz",
     ]
     return ", ".join(parts)
-
-
-def describe_lack(lacking: Mapping[str, float]) -> str:
-    parts = [f"{lacking[key]:,.10g} {key.upper()}" for key in RESOURCES if key in lacking]
-    clauses = [f"lacks {', '.join(parts)}"] if parts else []
-    if "latency_ms" in lacking:
-        clauses.append(f"is {lacking['latency_ms']:,.3f} ms too slow")
-    return " and ".join(clauses)

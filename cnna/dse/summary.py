@@ -8,11 +8,11 @@ from typing import Any
 
 from cnna.dse import folder
 from cnna.dse.plan import Plan
-from cnna.dse.points import Judge, Point, describe, describe_lack
+from cnna.dse.points import Judge, Point, describe
 from cnna.dse.workload import Net
 from cnna.hardware.boards import Board
 from cnna.hardware.config import Config
-from cnna.hardware.resources import RESOURCES
+from cnna.hardware.resources import RESOURCES, describe_lack
 from cnna.report.estimate import estimate_report
 from cnna.workers.edition import Edition
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cnna.hardware.boards import Chip
@@ -37,6 +38,22 @@ class Synthesis:
         return {key: sum(unit[key] for unit in self.units.values()) for key in RESOURCES}
 
     def lacking(self, chip: Chip) -> dict[str, float]:
-        """How much more of each resource the chip would need, with the interconnect."""
-        excess = {k: used + INTERCONNECT[k] - getattr(chip, k) for k, used in self.total.items()}
-        return {key: amount for key, amount in excess.items() if amount > 0}
+        return shortfall(self.total, chip)
+
+
+def available(chip: Chip) -> dict[str, float]:
+    return {key: getattr(chip, key) for key in RESOURCES}
+
+
+def shortfall(used: Mapping[str, float], chip: Chip) -> dict[str, float]:
+    """How much more of each resource the chip would need, with the interconnect."""
+    excess = {key: used[key] + INTERCONNECT[key] - has for key, has in available(chip).items()}
+    return {key: amount for key, amount in excess.items() if amount > 0}
+
+
+def describe_lack(lacking: Mapping[str, float]) -> str:
+    parts = [f"{lacking[key]:,.10g} {key.upper()}" for key in RESOURCES if key in lacking]
+    clauses = [f"lacks {', '.join(parts)}"] if parts else []
+    if "latency_ms" in lacking:
+        clauses.append(f"is {lacking['latency_ms']:,.3f} ms too slow")
+    return " and ".join(clauses)

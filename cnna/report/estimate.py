@@ -10,7 +10,7 @@ from cnna.compiler.estimate import LayerEstimate, estimate_layers
 from cnna.graph import Graph
 from cnna.hardware.boards import Board
 from cnna.hardware.config import Config
-from cnna.hardware.resources import RESOURCES, Synthesis
+from cnna.hardware.resources import Synthesis, available
 from cnna.report.run import LayerReport, Report
 
 
@@ -19,10 +19,6 @@ class Estimate:
     report: Report
     resources: Synthesis
     board: Board
-
-    @property
-    def available(self) -> dict[str, float]:
-        return {key: getattr(self.board.chip, key) for key in RESOURCES}
 
     @property
     def lacking(self) -> dict[str, float]:
@@ -35,7 +31,7 @@ class Estimate:
             **self.resources.total,
             "fits": not self.lacking,
             "lacking": self.lacking,
-            "available": self.available,
+            "available": available(self.board.chip),
             "units": self.resources.units,
         }
 

@@ -14,10 +14,11 @@ from cnna import guard
 from cnna.atomic import Place, replacing
 from cnna.dse import folder
 from cnna.dse.plan import LEVELS
-from cnna.dse.points import Point, describe_lack
+from cnna.dse.points import Point
 from cnna.dse.report import page
 from cnna.dse.summary import Standing, Summary
 from cnna.hardware.config import Config
+from cnna.hardware.resources import describe_lack
 from cnna.hardware.settings import as_toml
 from cnna.workers.edition import cnna_edition
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from cnna.dse.points import describe, describe_lack
+from cnna.dse.points import describe
 from cnna.dse.report import tables
 from cnna.dse.summary import Standing, Summary, WinnersNetwork
 from cnna.hardware.config import Config
+from cnna.hardware.resources import describe_lack
 from cnna.render import charts, html
 from cnna.render.charts import Dot, Series
 from cnna.render.tables import Table

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from cnna.dse.points import describe, describe_lack, fusing
+from cnna.dse.points import describe, fusing
 from cnna.dse.summary import Standing, Summary
 from cnna.hardware.config import Config
+from cnna.hardware.resources import describe_lack
 from cnna.render.tables import Table
 
 _MOST_ROWS = 40
