@@ -43,6 +43,8 @@ _SLOTS = _words("""
     u_ledgers.slots.accumulators u_compute.u_sequencer.u_open_accumulators.* u_drain.u_finished.*
 """)
 
+_INTO_THE_DELAY = " && to_chip, chip_index, marks, frees}),\n        .data_o"  # not into its check
+
 # A run starts and stops at any time.
 _ANY_RUN = _words("""
     u_control.settling_q u_control.start_q u_control.abort_q u_control.read_error_q
@@ -224,7 +226,7 @@ def _units(core: Design) -> Iterator[Proof]:
         Method.INDUCTION,
         ("u_ledgers.*.stores.on_chip", "u_store.g_fusion.u_stored.*"),
         "u_ledgers.*.stores.stored",
-        Fault("drain", "pop && to_chip", "ends_plane && to_chip"),
+        Fault("drain", f"pop{_INTO_THE_DELAY}", f"ends_plane{_INTO_THE_DELAY}"),
         assumes=(*_QUEUES, "u_ledgers.*.stores.*_start_empty"),
         frees=(*_ANY_DRAINING, *_ANY_OTHER_ROOM),
     )
