@@ -12,6 +12,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,7 @@ from cnna.flows.synthesis import synthesize
 from cnna.graph import Format
 from cnna.hardware import boards
 from cnna.hardware.config import PROTECTIONS, Config
+from cnna.hardware.resources import Synthesis
 from cnna.hardware.settings import resolve
 from cnna.network import Network, load
 from cnna.toolchain.sources import demo_folder
@@ -103,8 +105,13 @@ def outcome_rows(results: Mapping[str, Mapping[str, Campaign]]) -> Iterator[list
             yield [name, f"`{level}`", *(f"{n:,}" for n in (*numbers, total.top_answer_changed))]
 
 
+@cache
+def synthesized(config: Config, level: str) -> Synthesis:
+    return synthesize(replace(config, protection=level))
+
+
 def used(config: Config, level: str) -> dict[str, float]:
-    return synthesize(replace(config, protection=level)).total
+    return synthesized(config, level).total
 
 
 def growth(config: Config, level: str) -> dict[str, float]:
@@ -115,7 +122,7 @@ def cost_rows() -> Iterator[list[str]]:
     chip = boards.load("ultra96v2").chip
     for name, config in CORES.items():
         for level in PROTECTIONS if config is SMALL else ("none", "full"):
-            synthesis = synthesize(replace(config, protection=level))
+            synthesis = synthesized(config, level)
             cells = [
                 f"{synthesis.total[key]:,g}" + f" ({more:+.0%})" * (level != "none")
                 for key, more in growth(config, level).items()
