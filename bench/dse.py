@@ -23,12 +23,12 @@ from unittest import mock
 import cnna
 from bench import pretrained, runs
 from cnna import cli
-from cnna.dse import process
 from cnna.dse.jobs import Job, perform
 from cnna.dse.measure import Measurer
 from cnna.dse.points import describe
 from cnna.hardware.config import Config
 from cnna.toolchain import cache
+from cnna.workers import process
 
 MOST_SWEEP_S = 600
 NET = cnna.demo_folder() / "fashion_vgg.cnna"

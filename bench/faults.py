@@ -16,9 +16,9 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from bench.performance_page import DOCS, table, write_tables
 from matplotlib.figure import Figure
 
+from bench.performance_page import DOCS, table, write_tables
 from cnna.atomic import replacing
 from cnna.compiler import compile_graph
 from cnna.costs.resources import estimate_resources

@@ -16,13 +16,13 @@ import onnx
 import cnna
 from bench import families, paging, pretrained
 from cnna.data.images import fit_image, read_image
-from cnna.dse.edition import cnna_edition
 from cnna.hardware.boards import DEFAULT_BOARD
 from cnna.network import Network, Preprocessing
 from cnna.ops import Conv
 from cnna.runtime.counters import Counters
 from cnna.runtime.devices import csim, verilated
 from cnna.toolchain import cache
+from cnna.workers.edition import cnna_edition
 
 # The networks of docs/performance.md, with their titles.
 NETWORKS = {

@@ -14,7 +14,9 @@ SYNTHESIZED = {
     Config(16, 4, 8, 1, 24, 128, 16, 100, 1, 200, gating=0): (9453, 10875, 44, 6),
     Config(8, 8, 24, 256, 512, 64, 16, 100, 1, 200, gating=0): (11634, 13475, 216, 90),
     resolve(8, "zuboard-1cg"): (28868, 26333, 208, 105),
-    resolve(16, "ultra96v2"): (39831, 52279, 304, 193.5),
+    resolve(16, "ultra96v2"): (39821, 52279, 304, 193.5),
+    resolve(16, "ultra96v2", overrides={"protection": "full"}): (50989, 58784, 304, 197.5),
+    resolve(8, "ultra96v2", overrides={"protection": "full"}): (46641, 47796, 336, 195),
 }
 
 
