@@ -1,15 +1,18 @@
 """Campaigns of soft errors on three networks at each level of protection, and what each costs.
 
-    python -m bench.faults
+    python -m bench.faults [--duration]
 
 Writes the tables and the picture of docs/internals/protection.md. The campaigns resume from
 build/faults/. Exits with status 1 unless `full` leaves at most a tenth of the silent outcomes of
-`none`, for at most 38% more of each resource.
+`none`, for at most 38% more of each resource. `--duration` instead times one campaign on a run of
+100,000 cycles, which may take 10 minutes on two cores.
 """
 
 from __future__ import annotations
 
+import argparse
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
@@ -18,6 +21,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from bench import usage
 from bench.performance_page import DOCS, table, write_tables
 from cnna.atomic import replacing
 from cnna.compiler import compile_graph
@@ -40,7 +44,7 @@ from tests.builder import Builder, same
 from tests.random_stems import for_pictures, frames_for
 
 INJECTIONS, SAMPLES = 3000, 4
-MOST_SILENT, MOST_GROWTH = 0.1, 0.38
+MOST_SILENT, MOST_GROWTH, MOST_MINUTES = 0.1, 0.38, 10
 RESOURCES = {"lut": "LUT", "ff": "FF", "dsp": "DSP", "bram36": "BRAM36"}
 
 SMALL = resolve(
@@ -87,8 +91,7 @@ NETWORKS = {"classifier": classifier, "mobile": mobile, "perceptron": perceptron
 def campaigns(name: str) -> dict[str, Campaign]:
     net, feeds = NETWORKS[name]()
     (folder := Path("build/faults")).mkdir(parents=True, exist_ok=True)
-    if not (path := folder / f"{name}.cnna").exists():
-        net.save(path)
+    net.save(path := folder / f"{name}.cnna")
     found = {}
     for level in PROTECTIONS:
         subject = Subject(compile_graph(net.graph, replace(SMALL, protection=level)), feeds, seed=0)
@@ -151,7 +154,28 @@ def plot(results: Mapping[str, Mapping[str, Campaign]], path: Path) -> None:
         figure.savefig(file, format="png", dpi=110, metadata={"Software": None})
 
 
+def is_quick() -> bool:
+    """By the CPU's time, which other programs cannot stretch."""
+    b = Builder(0, (3, 44, 44), samples=SAMPLES)
+    t = b.input
+    for channels in (16, 32):
+        t = b.conv(t, channels, same(3), relu=True)
+        t = b.max_pool(b.conv(t, channels, same(3), relu=True))
+    net, x = b.finish(b.dense(b.average_pool(t), 10))
+    with tempfile.TemporaryDirectory() as folder:
+        net.save(Path(folder, "net.cnna"))
+        np.save(Path(folder, "x.npy"), x)
+        flags = ["--set=in_lanes=8", "--set=out_lanes=8", f"--injections={INJECTIONS}", "-o", "out"]
+        minutes = usage.of_cnna(["faults", "net.cnna", "x.npy", *flags], cwd=folder).cpu_s / 60
+    print(f"It took {minutes:.1f} minutes of CPU time.")
+    return minutes / 2 <= MOST_MINUTES
+
+
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--duration", action="store_true")
+    if parser.parse_args().duration:
+        return int(not is_quick())
     results = {name: campaigns(name) for name in NETWORKS}
     outcomes = ["network", "protection", "cycles", "bits", *OUTCOMES, "top answer changed"]
     costs = ["core", "protection", *RESOURCES.values(), "bus path, ns", "fits the Ultra96"]
