@@ -9,6 +9,8 @@ from cnna.hardware import boards
 from cnna.hardware.config import Config
 from cnna.hardware.settings import resolve
 
+# Parity would tip such a core's activations from LUTs into block RAM, if cnna_bank.sv let it.
+SHALLOW_BANKS = {"in_lanes": 8, "out_lanes": 8, "activation_kib": 4}
 # What Yosys 0.69 made of these circuits: LUT, FF, DSP and BRAM36.
 SYNTHESIZED = {
     Config(16, 4, 8, 1, 24, 128, 16, 100, 1, 200, gating=0): (9453, 10875, 44, 6),
@@ -29,9 +31,7 @@ def test_against_recorded_syntheses(config):
 
 
 @pytest.mark.parametrize("board", boards.names())
-@pytest.mark.parametrize(
-    "changes", [{}, {"plain": 1}, {"in_lanes": 8, "activation_kib": 4}], ids=str
-)
+@pytest.mark.parametrize("changes", [{}, {"plain": 1}, SHALLOW_BANKS], ids=str)
 def test_full_protection_adds_at_most_38_percent(board, changes):
     for bits in (8, 16):
         core = resolve(bits, board, overrides=changes)

@@ -43,6 +43,10 @@ def number(value):
     return float(_SWITCHES.get(word, value))
 
 
+def setting(key, value):
+    return str(value).strip().lower() if key == "protection" else number(value)
+
+
 def _key(key):
     return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else json.dumps(key)
 

@@ -10,7 +10,7 @@ import pytest
 from bench import soak
 from cnna.compiler.loops import PassWriter
 from cnna.hardware import boards
-from cnna.hardware.config import _CHOICES, Config
+from cnna.hardware.config import _CHOICES, PROTECTIONS, Config
 from cnna.runtime.devices.simulator import Simulator
 from cnna.runtime.driver import Driver
 from tests.cores import CONFIGS
@@ -71,7 +71,8 @@ def test_the_cores_have_every_choice_and_the_cases_vary_every_other_setting():
         core.board.check(config)
     for key in (each.name for each in fields(Config)):
         values = {getattr(config, key) for config in configs}
-        assert values == set(_CHOICES[key]) if key in _CHOICES else len(values) > 4, key
+        choices = _CHOICES | {"protection": PROTECTIONS}
+        assert values == set(choices[key]) if key in choices else len(values) > 4, key
 
 
 def test_a_planted_fault_is_found_and_shrunk(monkeypatch):

@@ -35,5 +35,7 @@ def judge():
         for bits, settings in said.get(table, {}).items():
             for key, value in toml.by_key(settings).items():
                 if key != "gating":  # a core goes without gates if the chip has no room for them
-                    expect_equal(board[cores][bits][key], toml.number(value), f"{table}.{key}")
+                    expect_equal(
+                        board[cores][bits][key], toml.setting(key, value), f"{table}.{key}"
+                    )
     command(*_USES[zlib.crc32(Path("mine.toml").read_bytes()) % len(_USES)])

@@ -21,6 +21,7 @@ _SPACE = toml.read(toml.STORED / "space.toml")
 _SPACES = [
     _SPACE,
     _SPACE | {"board": "kv260", "plain": 0, "in_lanes": "4..8", "pumping": "0..1", "fusion": [1]},
+    _SPACE | {"protection": "full"},
     _SPACE | {"activation_kib": "8,16", "dram_gbps": 2.0, "limits": {"uram": 0, "bram36": 40}},
 ]
 _RANGES = ["1..2", "2..1", "0..8", "4..64:4", "1..1e308", "1e-320..1", "1..2:1e-320", "1..", "4,,8"]
@@ -55,7 +56,7 @@ def _judge_core():
         if key == "board":
             expect_equal(_letters(found["board"]), _letters(Path(value).stem), "the board")
         elif key != "plain":
-            expect_equal(found["config"][key], toml.number(value), key)
+            expect_equal(found["config"][key], toml.setting(key, value), key)
 
 
 def _judge_space():
@@ -82,6 +83,9 @@ def _check_values(key, found, said):
     """Each value and each end of a range is there, and nothing else but what lies in a range."""
     parts = said if isinstance(said, list) else [said]
     items = [item for part in parts for item in str(part).split(",")]
+    if key == "protection":
+        expect_equal(set(found), {toml.setting(key, item) for item in items}, key)
+        return
     spans = [[toml.number(end) for end in it.partition(":")[0].split("..")] for it in items]
     expect(all(end in found for span in spans for end in span), f"{key} lacks one of {said}")
     for value in found:
