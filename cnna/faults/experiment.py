@@ -17,16 +17,14 @@ from cnna.graph import reference
 from cnna.hardware.registers import Register, Status
 from cnna.integers import ceil_div
 from cnna.runtime import control
+from cnna.runtime.driver import Values, deadline_cycles
 from cnna.runtime.image import Image
-
-Values = dict[str, np.ndarray]
 
 _MOST_CHECKPOINTS, _CHECKPOINT_BYTES = 128, 256 << 20
 _LEAST_INTERVAL = 200  # cycles; to compare a checkpoint takes about a tenth as long
 _REST_CYCLES = 200  # before a start, so that the core begins at once
 # A start has hung once it has taken this many times its good cycles, and this many more.
 _PATIENCE, _SPARE_CYCLES = 2, 10_000
-_GOOD_PATIENCE, _GOOD_SPARE_CYCLES = 20, 1_000_000  # the same for the good run, by its estimate
 
 
 @dataclass(frozen=True)
@@ -131,7 +129,7 @@ class Experiment:
         injector, program, first = self._injector, self._program, self.cycles
         count = min(_MOST_CHECKPOINTS, _CHECKPOINT_BYTES // injector.checkpoint_bytes)
         interval = max(_LEAST_INTERVAL, ceil_div(program.estimated_cycles, max(count, 1)))
-        deadline = _GOOD_PATIENCE * program.estimated_cycles + _GOOD_SPARE_CYCLES
+        deadline = deadline_cycles(program)
         ended = None
         while ended is None and self.cycles < deadline:
             self._moments.append(_Moment(position, self.cycles, injector.save()))

@@ -35,6 +35,10 @@ Values = dict[str, np.ndarray]
 Callback = Callable[[], None] | None
 
 
+def deadline_cycles(program: Program, spare_cycles: int = _SPARE_CYCLES) -> int:
+    return program.estimated_cycles * _DEADLINE_FACTOR + spare_cycles
+
+
 @dataclass
 class Times:
     """Seconds of the host's own time."""
@@ -152,7 +156,7 @@ class Driver:
         runs = {n: stage for n, stage in enumerate(program.stages) if isinstance(stage, Run)}
         self._on_core = range(min(runs), max(runs) + 1) if runs else range(0)
         self._longest = max(runs, key=lambda n: runs[n].estimated_cycles, default=0)
-        self._deadline = program.estimated_cycles * _DEADLINE_FACTOR + self._spare_cycles
+        self._deadline = deadline_cycles(program, self._spare_cycles)
 
     def unload(self) -> None:
         image, self._image, self.counters = self._image, None, Counters()
